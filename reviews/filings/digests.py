@@ -2,7 +2,7 @@
 
 import msgspec
 
-from reviews.filings.models import FiledLine, Filing, LineProof
+from reviews.filings.models import FiledLine, Filing, LineProof, NoNumber
 from tieout_engine.digests import digest_of, sha256
 
 
@@ -33,12 +33,19 @@ def review_digest(line: FiledLine) -> str:
         (tables[key].dataset_key, each.rows, each.amount) for key, each in proof.cell.sources.items() if each.rows
     )
     outcome = proof.status, proof.reason, proof.computed, proof.adjustments, proof.cell.assumptions
-    return digest_of(line.definition.binding, line.value, outcome, logic, sources)
+    unit = [] if line.is_amount else [line.definition.kind, line.definition.unit]  # 1.0.0 had only amounts
+    return digest_of(line.definition.binding, line.value, outcome, logic, sources, *unit)
 
 
 def line_digests(filing: Filing) -> dict[str, str]:
     """Works out the digest of each line that has a value, by its code."""
     return {line.code: line_digest(line) for line in filing.lines.with_values().with_proofs().iterator(1000)}
+
+
+def faulty_blank_digests(filing: Filing) -> dict[str, str]:
+    """Works out the same for each blank line that has something wrong with it, such as a value in its cell."""
+    faulty = filing.lines.filter(filed=None, text="").exclude(proof__status=NoNumber.BLANK)
+    return {line.code: line_digest(line) for line in faulty.with_proofs().iterator(1000)}
 
 
 def stored_line_digests(filing: Filing) -> dict[str, str]:

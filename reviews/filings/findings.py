@@ -13,7 +13,7 @@ from lineage_app.findings.models import Finding, FindingCheck, FindingKind, Find
 from lineage_app.graph.keys import run_key
 from lineage_app.graph.models import ExpiredRun
 from reviews.filings import declarations, footing_rules, queries
-from reviews.filings.models import Document, Filing, FilingRun, LaterProof, NoNumber, Proof, TracedFile
+from reviews.filings.models import Document, FiledLine, Filing, FilingRun, LaterProof, NoNumber, Proof, TracedFile
 from tieout_engine import bridges
 from tieout_engine.digests import digest_of
 from tieout_engine.judgement import repeats_in_words
@@ -35,7 +35,7 @@ def causes_in(filing: Filing, proofs: list[Proof]) -> Iterator[Cause]:
     faulty = [proof for proof in proofs if proof.status != Status.PROVEN]
     yield from _mismatches(filing, by_trace, subject)
     yield from _counted_twice(faulty, subject)
-    yield from _unproven(faulty, subject)
+    yield from _unproven(filing, faulty, subject)
     if expired := ExpiredRun.objects.filter(pk__in=filing.filing_runs.values("run")).count():
         message = f"The events of {counted(expired, 'run')} on its traces have expired, and cannot be examined."
         yield Cause(FindingKind.EVENTS_MISSING, subject, message, filing.get_absolute_url())
@@ -91,8 +91,12 @@ def _counted_twice(proofs: list[Proof], subject: str) -> Iterator[Cause]:
                 yield Cause(FindingKind.COUNTED_TWICE, subject, message, address, key)
 
 
-def _unproven(proofs: list[Proof], subject: str) -> Iterator[Cause]:
-    """Yields a cause for each group of lines with the same reasons, so that no waiver covers an unread reason."""
+def _unproven(filing: Filing, proofs: list[Proof], subject: str) -> Iterator[Cause]:
+    """Yields a cause for each group of lines with the same reasons, so that no waiver covers an unread reason.
+
+    It states their values, so that a waiver ends when one changes. A filing still as 1.0.0 made it keeps its wording.
+    """
+    is_working_copy = filing.form_document_id or filing.revision
     grouped: dict[tuple[bool, tuple[str, ...]], list[Proof]] = {}
     for proof in map(_proof_to_report, proofs):
         if reasons := {verdict.reason for verdict in proof.cell.verdicts if verdict.status != Status.PROVEN}:
@@ -106,10 +110,16 @@ def _unproven(proofs: list[Proof], subject: str) -> Iterator[Cause]:
             about += ":engine"
         codes = ", ".join(proof.line.definition.number or proof.line.code for proof in group)
         message = f"{what} ({codes}). {' '.join(filter(None, all_reasons))}"
+        if is_working_copy:
+            message += f" Filed as {'; '.join(_as_filed(proof.line) for proof in group)}."
         offered = next((offer.content for offer in declarations.constant_offers(group[0])), None)
         yield Cause(
             FindingKind.LINE_NOT_PROVEN, subject, message, group[0].line.get_absolute_url(), about, declaration=offered
         )
+
+
+def _as_filed(line: FiledLine) -> str:
+    return "blank" if line.filed is None else line.scale.text(line.filed, exact=True)
 
 
 def _proof_to_report(proof: Proof) -> Proof:

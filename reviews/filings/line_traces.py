@@ -40,8 +40,15 @@ def trace_and_watch(filing: Filing) -> tuple[Trace, list[TracedLines]]:
 
 def _trace_lines(filing: Filing, by_pin: dict[pinned_runs.Pin | None, list[Proof]]) -> tuple[Trace, list[TracedLines]]:
     writes = pinned_runs.find_writes(filing, [pin for pin in by_pin if pin])
-    tracer, groups = Tracer(filing.pinned_at, (each for each in writes.values() if isinstance(each, RunOutput))), []
+    # Naming runs is no way to hide a value: a blank that they do not cover is compared with the period's own run.
+    uncovered = [pin for pin, write in writes.items() if isinstance(write, Verdict) and not pin[1]]
+    usual = pinned_runs.find_usual_writes(filing, uncovered) if filing.named_runs else {}
+    found = (each for each in (*writes.values(), *usual.values()) if isinstance(each, RunOutput))
+    tracer, groups = Tracer(filing.pinned_at, found), []
     for pin, some in by_pin.items():
+        if pin and isinstance(other := usual.get(pin), RunOutput) and (blanks := list(filter(_is_left_blank, some))):
+            groups.append(TracedLines(blanks, tracer.follow(other)))
+            some = [proof for proof in some if not _is_left_blank(proof)]
         if isinstance(write := writes[pin] if pin else _NO_DATASET, Verdict):
             groups.append(TracedLines(some, write))
             continue
@@ -53,6 +60,10 @@ def _trace_lines(filing: Filing, by_pin: dict[pinned_runs.Pin | None, list[Proof
     for group in groups:
         group.trace = whole.behind(group.root) if isinstance(group.root, str) else Trace()
     return whole, groups
+
+
+def _is_left_blank(proof: Proof) -> bool:
+    return bool(proof.line.is_given) and proof.line.value is None
 
 
 def _watch(filing: Filing, trace: Trace, datasets: set[Name]) -> bool:

@@ -1,6 +1,7 @@
 """Finds the run that wrote a line's dataset for a filing."""
 
 from collections.abc import Collection, Iterable
+from copy import copy
 
 from django.db.models import TextField
 from django.db.models.fields.json import KeyTextTransform
@@ -51,6 +52,13 @@ def find_writes(filing: Filing, pins: Collection[Pin]) -> dict[Pin, RunOutput | 
         return _gap(f"No successful run wrote {shown} with {PERIOD} {filing.period} and {ENTITY} {entity}.")
 
     return {pin: find(pin[0], set(map(run_key, ids))) for pin, ids in run_ids.items()}
+
+
+def find_usual_writes(filing: Filing, pins: Collection[Pin]) -> dict[Pin, RunOutput | Verdict]:
+    """Returns the writes that the lines would rest on if the filing named no runs."""
+    unnamed = copy(filing)
+    unnamed.named_runs = []
+    return find_writes(unnamed, pins) if pins else {}
 
 
 def _identity(dataset: Dataset) -> str:

@@ -8,7 +8,7 @@ from msgspec import structs
 from lineage_app.graph.models import Run, RunOutput
 from reviews.filings.definitions import Form, schedules_of
 from reviews.filings.models import Filing, Report
-from reviews.filings.pinned_runs import find_writes
+from reviews.filings.pinned_runs import find_usual_writes
 from tieout_engine.names import Name
 from tieout_engine.verdicts import Status
 
@@ -19,8 +19,8 @@ def later_runs(filing: Filing) -> list[Run]:
     pairs = traced.values_list("pinned_definition__dataset", "proof__pinned_run_id").distinct()
     pins = {(Name(*dataset), run_id) for dataset, run_id in pairs if dataset}
     refreshed = copy(filing)
-    refreshed.named_runs, refreshed.pinned_at = [], timezone.now()
-    writes = find_writes(refreshed, {(name, "") for name, _ in pins})
+    refreshed.pinned_at = timezone.now()
+    writes = find_usual_writes(refreshed, {(name, "") for name, _ in pins})
     latest = ((writes[name, ""], run_id) for name, run_id in pins)
     runs = {write.run for write, run_id in latest if isinstance(write, RunOutput) and write.run.run_id != run_id}
     return sorted(runs, key=lambda run: run.last_event_at, reverse=True)

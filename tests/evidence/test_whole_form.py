@@ -77,8 +77,8 @@ def test_every_kind_of_line_is_verified_and_proven_again(close, pack_of):
     assert "This pack has only the line signer." in one_line.verify("--prove", "--replay")
 
 
-def test_a_blank_cannot_hide_the_value_of_its_cell(close, pack_of):
-    pack = pack_of(close.start(from_pipeline=True, values={"b": None}))
+def test_a_blank_cannot_hide_the_value_of_its_cell(close, desk, pack_of):
+    pack = pack_of(line := close.start(from_pipeline=True, values={"b": None}))
     assert "Lines left blank although their cells have a value: b." in pack.verify("--prove")
     assert "The line is blank, and its cell holds €1,006.50." in pack.workpaper
     assert "its value does not allow that" in refusal(pack, pack.editing(LINE, {("status",): "blank"}, B))
@@ -87,6 +87,13 @@ def test_a_blank_cannot_hide_the_value_of_its_cell(close, pack_of):
     hidden = pack.editing(LINE, {("status",): "blank", ("computed",): None}, B) | {ROWS: rows}
     content = pack.forged(hidden | pack.editing(FILING, {("lines", B, "rows"): None}))
     assert "Line b is called blank, and its cell holds €1,006.50." in pack.verify("--prove", content=content, expect=1)
+
+    desk.waive_all()
+    desk.sign(line)
+    signed = pack_of(line)
+    assert "Lines left blank although their cells have a value: b." in signed.verify()
+    hidden = signed.editing(LINE, {("status",): "blank", ("computed",): None}, B)
+    assert "Line b is not what was signed" in refusal(signed, hidden)
 
 
 def test_no_revision_of_a_draft_can_be_left_out(close, desk, pack_of):

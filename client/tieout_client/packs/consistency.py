@@ -117,9 +117,11 @@ class Pack:
     def _check_line(self, listed: Document, line: Line) -> None:
         code = line.code
         self.masked_lines += bool(line.is_masked and self._signed)
-        # A signature covers a blank line by leaving it out.
-        for signed in self._signed if line.sha256 and line.value is not None else ():
-            require(signed["lines"][code] == line.sha256, f"Line {code} is not what was signed as {signed['meaning']}.")
+        for signed in self._signed if line.sha256 else ():
+            # A signature covers a blank line by leaving it out, unless something is wrong with it.
+            digests = signed.get("blanks", {}) if line.value is None else signed["lines"]
+            is_same = digests.get(code) == (None if line.status == BLANK else line.sha256)
+            require(is_same, f"Line {code} is not what was signed as {signed['meaning']}.")
         self._check_adjustments(line)
         self._check_status(line)
         if line.is_traced:

@@ -89,6 +89,8 @@ def _read_blanks(pack: Pack, every: list[Line], proven: list[Line], trace: Trace
     for line, found in zip(read, read_cells(trace, cells, space), strict=True):
         if found.computed is not None and structs.replace(line, computed=found.computed).hides_a_value:
             raise BadPack(f"Line {line.code} is called blank, and its cell holds {line.scale.text(found.computed)}.")
+        if found.has_figures:
+            raise BadPack(f"Line {line.code} is called blank, and its cell is not. {found.verdict.reason}")
     if blanks:
         yield f"Blank lines whose cells were read again: {len(read):,}. Not read again: {len(blanks) - len(read):,}."
 

@@ -14,7 +14,7 @@ from tieout_engine.hops.keys import KeyedHop
 from tieout_engine.hops.replay import Replay
 from tieout_engine.hops.testers import open_hop, run_checks
 from tieout_engine.sql.parser import InvalidSql
-from tieout_engine.tables.cells import BLANK, NO_ROW, Cell, find_cells
+from tieout_engine.tables.cells import Cell, find_cells
 from tieout_engine.tables.contents import DERIVED, Content, open_content
 from tieout_engine.traces import Hop, Table, Trace
 from tieout_engine.verdicts import CellProof, HopProof, Status, Unproven, Verdict
@@ -74,8 +74,7 @@ def read_cells(trace: Trace, cells: Sequence[Cell], space: Workspace) -> list[Ce
     for found in find_cells(cells, cache(lambda key: open_content(trace.tables[key], space)), space):
         for number, value in found.values.items():
             proofs[number] = CellProof(Verdict(Status.RECORDED), value.amount)
-        for number, verdict in found.refused.items():
-            proofs[number] = CellProof(verdict, is_blank=verdict in (BLANK, NO_ROW))
+        proofs |= {number: found.refusal(number) for number in found.refused}
     return [proofs[number] for number in range(len(cells))]
 
 

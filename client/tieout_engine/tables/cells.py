@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import date
 from decimal import Decimal, InvalidOperation
 from functools import partial
@@ -14,7 +14,7 @@ from tieout_engine.backends import values
 from tieout_engine.tables.contents import Content
 from tieout_engine.text import quoted
 from tieout_engine.trace.weights import Total, Totals, Weights
-from tieout_engine.verdicts import Status, Unproven, Verdict
+from tieout_engine.verdicts import CellProof, Status, Unproven, Verdict
 from tieout_engine.workspace import Workspace, together
 
 BLANK = Verdict(Status.RECORDED, "The line's cell is blank, and a blank is not a zero.")
@@ -48,6 +48,13 @@ class FoundCells:
     columns: Sequence[int] = ()
     # 1 on each row of each cell that has a value.
     weights: Weights | None = None
+    # The cells in whose rows the column has a digit other than 0.
+    with_figures: set[int] = field(default_factory=set)
+
+    def refusal(self, number: int) -> CellProof:
+        """Returns the proof of a cell that has no value."""
+        verdict = self.refused[number]
+        return CellProof(verdict, is_blank=verdict in (BLANK, NO_ROW), has_figures=number in self.with_figures)
 
 
 def find_cells(cells: Sequence[Cell], content_of: Callable[[str], Content], space: Workspace) -> Iterator[FoundCells]:
@@ -91,9 +98,11 @@ def _read(
     else:
         summary = f"count(*), min({text})"
     space.open_to_read([content.path])
-    query = f"SELECT cell, {summary} FROM {rows_of({n: cells[n] for n in numbers})} GROUP BY cell"
-    summaries = {number: rest for number, *rest in space.rows(query)}
-    found = FoundCells(first.table, {}, {}, columns)
+    has_figures = f"bool_or(regexp_matches({text}, '[1-9]'))"
+    query = f"SELECT cell, {has_figures}, {summary} FROM {rows_of({n: cells[n] for n in numbers})} GROUP BY cell"
+    read = space.rows(query)
+    summaries = {number: rest for number, _, *rest in read}
+    found = FoundCells(first.table, {}, {}, columns, with_figures={number for number, has, *_ in read if has})
     for number in numbers:
         outcome = (_total if first.total else _one_value)(*summaries.get(number, ()))
         if isinstance(outcome, Verdict):

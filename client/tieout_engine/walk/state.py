@@ -11,7 +11,7 @@ from msgspec import structs
 from tieout_engine import money
 from tieout_engine.backends import values
 from tieout_engine.hops.testers import open_hops
-from tieout_engine.tables.cells import BLANK, NO_ROW, Cell, FoundCells, find_cells
+from tieout_engine.tables.cells import BLANK, Cell, FoundCells, find_cells
 from tieout_engine.tables.contents import DERIVED, Content, open_content
 from tieout_engine.text import quoted
 from tieout_engine.trace.answers import ReachedTable
@@ -105,7 +105,7 @@ class Walk:
     def _start(self, found: FoundCells, cells: Sequence[Cell]) -> list[Line]:
         key, lines = found.table, []
         for number, verdict in found.refused.items():
-            proof = CellProof(verdict, is_blank=verdict in (BLANK, NO_ROW))
+            proof = found.refusal(number)
             lines.append(self._line(number, cells[number], found.columns if verdict is BLANK else (), proof))
         if found.weights:
             column = found.columns[0]

@@ -10,7 +10,7 @@ from lineage_app.core.work.actions import request_work
 from lineage_app.findings.notifications.actions import notify
 from lineage_app.graph.scope.models import ScopedRun
 from lineage_app.journal import actions as journal
-from reviews.filings.digests import filing_digest, line_digests, stored_line_digests
+from reviews.filings.digests import faulty_blank_digests, filing_digest, line_digests, stored_line_digests
 from reviews.filings.edits.actions import edits_for_signature
 from reviews.filings.models import Filing, Freeze, LineProof, Progress
 from reviews.filings.queries import lock_filing, require_unexpired, revision_entries
@@ -90,6 +90,8 @@ def _record(filing: Filing, meaning: Meaning, digest: str, lines: dict[str, str]
         "approvals": dict(runs.values_list("run__run_id", "proposal_id")),
         **edits_for_signature(filing),
     }
+    if blanks := faulty_blank_digests(filing):
+        rests_on["blanks"] = blanks
     if signoffs := signoffs_in_force(filing):
         named = "schedule", "meaning", "name", "digest", "entry_id"
         rests_on["schedules"] = [{name: getattr(each, name) for name in named} for each in signoffs]

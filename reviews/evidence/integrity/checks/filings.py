@@ -15,7 +15,7 @@ from reviews.evidence.integrity.checks.facts import (
     require_agreement,
     values_of,
 )
-from reviews.filings.digests import filing_digest, line_digests, stored_line_digests
+from reviews.filings.digests import faulty_blank_digests, filing_digest, line_digests, stored_line_digests
 from reviews.filings.models import REVISED, Discard, Document, FiledLine, Filing, Freeze, LineProof, Progress
 from reviews.signoff.models import Signature, SignedWaiver
 from tieout_engine.digests import sha256
@@ -94,6 +94,8 @@ def _check_is_as_signed(filing: Filing, stated: Stated) -> None:
     for code, digest in lines.items():
         if digest != stated.facts["lines"].get(code):
             raise Altered(f"The proof of line {quoted(code)} of filing {filing.pk} is not {was_signed}.")
+    if faulty_blank_digests(filing) != stated.facts.get("blanks", {}):
+        raise Altered(f"The proof of a blank line of filing {filing.pk} is not {was_signed}.")
     if filing_digest(filing, lines) != stated.facts["digest"]:
         raise Altered(f"{label(filing)} is not {was_signed}.")
     if stored_line_digests(filing) != lines:
