@@ -34,6 +34,9 @@ class Cause(TextChoices):
     LAPSED = "lapsed", "Adjustment lapsed"
 
 
+_BY_PREPARERS = (Cause.TYPED, Cause.REFRESHED)
+
+
 class _Stated(msgspec.Struct):
     """The part of an entry that is read here. Numbers are text."""
 
@@ -191,6 +194,14 @@ def lapsed_since(reader: User, refresh: Revision) -> Iterator[tuple[str, list[st
         holds = CAN_LAPSE[noun](reader, refresh.filing) if held and noun in CAN_LAPSE else {}
         if lapsed := [key for key in held if not holds.get(key, True)]:
             yield noun, lapsed
+
+
+def has_prepared(person: User, filing: Filing) -> bool:
+    """Returns whether the person created the filing, typed a value in it or refreshed it."""
+    if filing.created_by_id == person.pk or not filing.revision:
+        return filing.created_by_id == person.pk
+    theirs = Payload.objects.filter(entry__in=revision_entries(filing), entry__actor=person)
+    return any(msgspec.json.decode(each.content, type=_Stated).cause in _BY_PREPARERS for each in theirs)
 
 
 def last_by(person: User, filing: Filing) -> Revision:

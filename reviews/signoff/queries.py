@@ -12,7 +12,7 @@ from lineage_app.findings.models import State as FindingState
 from reviews.filings.findings import findings_on, findings_on_each
 from reviews.filings.models import FiledLine, Filing
 from reviews.filings.queries import has_been_replaced, live_filings, same_as
-from reviews.filings.revisions import CAN_LAPSE
+from reviews.filings.revisions import CAN_LAPSE, has_prepared
 from reviews.proposals.models import Policy, State
 from reviews.signoff.models import Answer, Meaning, Question, Signature, Tick, Waiver
 
@@ -28,7 +28,11 @@ def next_signers_among(people: Iterable[User], filing: Filing) -> list[User]:
         return []
     barred = {signature.made_by_id for signature in filing.signatures.all()}
     barred |= set() if meaning == Meaning.PREPARED else {filing.created_by_id}
-    return [person for person in people if person.can(ability_for(meaning)) and person.pk not in barred]
+    able = [person for person in people if person.can(ability_for(meaning)) and person.pk not in barred]
+    if meaning == Meaning.PREPARED:
+        return able
+    # Few people hold both roles, so the journal is seldom read.
+    return [person for person in able if not (person.can(Ability.PREPARE_FILINGS) and has_prepared(person, filing))]
 
 
 def ability_for(meaning: Meaning) -> Ability:

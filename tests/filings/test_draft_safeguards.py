@@ -65,6 +65,19 @@ def test_a_signature_covers_what_was_found_of_a_blank(bank, desk):
     assert "The proof of a blank line of filing" in verdict()
 
 
+@pytest.mark.parametrize(("path", "body"), [("/values", {"values": {"signer": "The controller"}}), ("/refresh", {})])
+def test_whoever_changes_a_draft_cannot_review_it(bank, desk, path, body):
+    close, both = Close(bank).ready(lines=[LINES[0], LINES[-1]]), bank.people.add("both", "preparer", "risk_officer")
+    line = close.start()
+    close.post(path, body, by=both)
+    desk.decide(desk.adjust(line, "5"))
+    desk.baseline()
+    both.api("POST", f"{line.path}/ticks", {}, expect=403)
+    desk.sign(line)
+    assert "You changed this filing" in desk.sign(line, "reviewed", by=both, expect=403)["detail"]
+    desk.sign(line, "reviewed")  # approving an adjustment is not preparing
+
+
 def test_a_review_mark_is_for_the_lines_unit(bank):
     close, share = Close(bank).ready(lines=LINES[5:6]), LINES[5]
     close.start()

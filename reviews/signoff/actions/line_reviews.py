@@ -13,6 +13,7 @@ from lineage_app.journal import actions as journal
 from reviews.filings.definitions import Schedule
 from reviews.filings.models import FiledLine, Filing
 from reviews.filings.queries import lock_filing, require_traced, require_unexpired
+from reviews.filings.revisions import has_prepared
 from reviews.proposals.actions.proposals import lock_decisions
 from reviews.signoff.models import Answer, Meaning, Question, Tick
 from reviews.signoff.queries import is_review_over
@@ -56,7 +57,7 @@ def check_may_review(filing: Filing, schedules: Collection[str], person: User) -
     if is_review_over(filing):
         raise WrongState("The review of this filing is over: it is signed as reviewed, or has been replaced.")
     as_preparer = {"meaning": Meaning.PREPARED, "made_by": person}
-    if filing.created_by_id == person.pk or filing.signatures.filter(**as_preparer).exists():
+    if has_prepared(person, filing) or filing.signatures.filter(**as_preparer).exists():
         raise NotAllowed("You prepared this filing, so someone else has to review it.")
     if filing.schedule_signoffs.filter(schedule__in=schedules, **as_preparer).exists():
         raise NotAllowed("You prepared this schedule, so someone else has to review it.")

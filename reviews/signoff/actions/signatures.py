@@ -14,6 +14,7 @@ from reviews.filings.digests import faulty_blank_digests, filing_digest, line_di
 from reviews.filings.edits.actions import edits_for_signature
 from reviews.filings.models import Filing, Freeze, LineProof, Progress
 from reviews.filings.queries import lock_filing, require_unexpired, revision_entries
+from reviews.filings.revisions import has_prepared
 from reviews.filings.tasks.line_proofs import TRACE_FILING
 from reviews.proposals.actions.proposals import lock_decisions
 from reviews.signoff import queries
@@ -68,8 +69,9 @@ def check_may_sign(filing: Filing, meaning: Meaning, person: User) -> None:
     require_unexpired(filing.pk)
     if earlier := filing.signatures.filter(made_by=person).first():
         raise NotAllowed(f"You have signed this filing as {earlier.meaning}. Each signature is another person's.")
-    if meaning != Meaning.PREPARED and filing.created_by_id == person.pk:
-        raise NotAllowed("You created this filing, so others have to review and attest it.")
+    if meaning != Meaning.PREPARED and has_prepared(person, filing):
+        did = "created" if filing.created_by_id == person.pk else "changed"
+        raise NotAllowed(f"You {did} this filing, so others have to review and attest it.")
     if (expected := queries.next_meaning(filing)) is None:
         raise WrongState("This filing is attested, and takes no more signatures.")
     if meaning != expected:
