@@ -7,74 +7,104 @@ from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
 from itertools import pairwise
 from operator import add
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
-OPENING = date(2026, 3, 31)
-QUARTERS = (date(2026, 6, 30), date(2026, 9, 30))
+from reviews.demo.products import BRANCHES, PRODUCTS, TERMS, Product
+
 Row = dict[str, Any]
-
-
-class Product(NamedTuple):
-    code: str
-    name: str
-    book: str
-    rc_code: str
-    normal_side: str
-    accounts: int
-    # What its accounts hold at each quarter's end. Chosen so that the report balances, and foots in thousands too.
-    balances: tuple[str, str]
-
-
-PRODUCTS = [
-    Product("CHK", "Everyday checking", "deposits", "RCON6631", "credit", 130, ("1093204.17", "1146310.28")),
-    Product("SAV", "Savings", "deposits", "RCON6636", "credit", 110, ("1871118.06", "1940452.91")),
-    Product("MMA", "Money market", "deposits", "RCON6636", "credit", 30, ("1102044.80", "1131130.22")),
-    Product("LNS", "Term loan", "loans", "RCONB528", "debit", 40, ("2410126.44", "2598207.35")),
-    Product("CSH", "Vault cash", "ledger", "RCON0081", "debit", 2, ("182040.12", "176118.40")),
-    Product("FED", "Reserve account", "ledger", "RCON0071", "debit", 1, ("391072.55", "402061.09")),
-    Product("HTM", "Treasuries, held", "ledger", "RCONJJ34", "debit", 4, ("520010.00", "520035.50")),
-    Product("AFS", "Agency bonds, for sale", "ledger", "RCON1773", "debit", 5, ("688093.31", "701044.76")),
-    Product("ACL", "Allowance", "ledger", "RCON3123", "credit", 1, ("38020.00", "40105.00")),
-    Product("PRM", "Premises", "ledger", "RCON2145", "debit", 2, ("214005.20", "211012.85")),
-    Product("OTA", "Accrued interest receivable", "ledger", "RCON2160", "debit", 2, ("41033.18", "44027.63")),
-    Product("ADV", "Advances", "ledger", "RCON3190", "credit", 1, ("250000.00", "250000.00")),
-    Product("OTL", "Accounts payable", "ledger", "RCON2930", "credit", 2, ("36014.90", "39248.02")),
-    Product("STK", "Common stock", "ledger", "RCON3230", "credit", 1, ("100000.00", "100000.00")),
-    Product("SUR", "Surplus", "ledger", "RCON3839", "credit", 1, ("300000.00", "300000.00")),
-    Product("RET", "Retained earnings", "ledger", "RCON3632", "credit", 1, ("168018.97", "217301.25")),
-]
 # Two customers hold more than the deposit insurance limit.
 LARGE_DEPOSITS = {"MMA-0001": Decimal(330_000), "SAV-0001": Decimal(410_000)}
 # Loans that a retired servicing system still accounts for. They come back from its exports.
 LEGACY_BALANCE = Decimal("512040.10")
+# How many days a loan is past due, at the end of each quarter.
+ARREARS = {
+    "MTG-0003": (35, 41),
+    "MTG-0011": (0, 64),
+    "HEL-0002": (48, 139),
+    "HEL-0005": (33, 36),
+    "CRE-0004": (72, 163),
+    "CON-0002": (0, 38),
+    "AGR-0003": (95, 104),
+    "CNI-0002": (150, 241),
+    "CNI-0007": (31, 45),
+    "CNI-0009": (0, 97),
+    "CSM-0001": (44, 52),
+    "CSM-0002": (61, 33),
+    "CSM-0003": (38, 57),
+    "CSM-0004": (101, 99),
+    "CSM-0005": (130, 221),
+    "CSM-0006": (92, 110),
+}
+
+
+class Calendar(NamedTuple):
+    """Three quarter-ends: that of the opening balances, that of the signed filing, and the one being closed."""
+
+    opening: date
+    prior: date
+    current: date
+
+    @classmethod
+    def on(cls, today: date) -> Self:
+        current = quarter_end_before(today)
+        return cls(quarter_end_before(prior := quarter_end_before(current)), prior, current)
+
+
+def quarter_end_before(day: date) -> date:
+    return date(day.year, day.month - (day.month - 1) % 3, 1) - timedelta(days=1)
 
 
 @dataclass
 class Books:
-    products: list[Row]
+    calendar: Calendar
     accounts: list[Row]
     postings: list[Row]
     legacy_loans: list[Row]
 
+    def accounts_at(self, period: date) -> list[Row]:
+        quarter = period == self.calendar.current
+        return [each | {"days_past_due": ARREARS.get(each["account_id"], (0, 0))[quarter]} for each in self.accounts]
 
-def generate() -> Books:
+    def products_at(self, period: date) -> list[Row]:
+        """Returns the mapping table. Until this quarter it wrongly had money market accounts bearing no interest."""
+        mistake = {} if period == self.calendar.current else {"rc_code": "RCON6631"}
+        columns = ("code", "name", "book", "rc_code", "normal_side", "exposure", "risk_weight")
+        products = ({name: getattr(each, name) for name in columns} for each in PRODUCTS)
+        return [product | mistake if product["code"] == "MMA" else product for product in products]
+
+    def exported_loans(self, period: date) -> list[Row]:
+        """Returns the retired system's export. Earlier ones have a repaid loan, purged before its snapshot."""
+        repaid = {"loan_ref": "000061", "borrower": "Customer L-0061", "principal": Decimal("0.00"), "state": "REPAID"}
+        return self.legacy_loans + ([] if period == self.calendar.current else [self.legacy_loans[0] | repaid])
+
+
+def generate(calendar: Calendar) -> Books:
+    """Returns the books. Their amounts are the same for any calendar."""
     rng = random.Random(2026)
     accounts: list[Row] = []
     postings: list[Row] = []
     for product in PRODUCTS:
-        ids = [f"{product.code}-{number:04}" for number in range(1, product.accounts + 1)]
-        holder = "The bank" if product.book == "ledger" else None
-        accounts += [
-            {"account_id": each, "product_code": product.code, "holder": holder or f"Customer {each}"} for each in ids
-        ]
-        postings += _PostingGenerator(product, ids, rng).generate()
+        opened = [_account(product, number, rng) for number in range(product.accounts)]
+        accounts += opened
+        postings += _PostingGenerator(product, [each["account_id"] for each in opened], rng).generate(calendar)
+    # A status that the warehouse's consumer does not know, so that it dead-letters the entry.
+    held = next(each for each in postings if each["status"] == "reversed" and each["posted_at"].date() > calendar.prior)
+    held |= {"status": "held", "posted_at": datetime.combine(calendar.current, time(16), UTC)}
     postings.sort(key=lambda posting: posting["posted_at"])
     postings = [{"posting_id": f"TX{number:07}", **posting} for number, posting in enumerate(postings, start=1)]
-    # A status that the warehouse's consumer does not know, so that it dead-letters the entry.
-    held = next(each for each in postings if each["status"] == "reversed" and each["posted_at"].month == 9)
-    held["status"] = "held"
-    products = [{name: getattr(each, name) for name in Product._fields[:5]} for each in PRODUCTS]
-    return Books(products, accounts, postings, _legacy_loans(rng))
+    return Books(calendar, accounts, postings, _legacy_loans(rng))
+
+
+def _account(product: Product, number: int, rng: random.Random) -> Row:
+    account_id, is_own = f"{product.code}-{number + 1:04}", product.book == "ledger"
+    return {
+        "account_id": account_id,
+        "product_code": product.code,
+        "branch": "Head office" if is_own else rng.choices(list(BRANCHES), list(BRANCHES.values()))[0],
+        "category": product.categories[number % len(product.categories)],
+        "term": rng.choice(TERMS[: product.terms]) if product.terms else "none",
+        "holder": "The bank" if is_own else f"Customer {account_id}",
+    }
 
 
 class _PostingGenerator:
@@ -83,27 +113,26 @@ class _PostingGenerator:
         self.balances: dict[str, Decimal] = defaultdict(Decimal)
         self.postings: list[Row] = []
 
-    def generate(self) -> list[Row]:
+    def generate(self, calendar: Calendar) -> list[Row]:
         closing = list(map(Decimal, self.product.balances))
         opening = closing[0] if closing[0] == closing[1] else closing[0] * Decimal("0.96")
         large = [LARGE_DEPOSITS.get(account, Decimal(0)) for account in self.accounts]
         shares = _random_split(opening - sum(large), len(self.accounts), self.rng)
         for account, amount in zip(self.accounts, map(add, large, shares), strict=True):
-            self._post(account, amount, OPENING, "Balance brought forward")
+            self._post(account, amount, calendar.opening, "Balance brought forward")
         if opening != closing[1]:
-            for (start, end), balance in zip(pairwise((OPENING, *QUARTERS)), closing, strict=True):
-                self._post_activity(start, end)
+            for (start, end), balance in zip(pairwise(calendar), closing, strict=True):
+                self._post_activity(start, end, len(self.accounts) * (6 if self.product.book == "deposits" else 2))
                 self._close_at(balance, end)
-            self._post_activity(QUARTERS[-1], QUARTERS[-1] + timedelta(days=3))
+            self._post_activity(calendar.current, calendar.current + timedelta(days=1), len(self.accounts) // 8)
         return self.postings
 
-    def _post_activity(self, start: date, end: date) -> None:
-        days = (end - start).days
-        for _ in range(len(self.accounts) * days // (6 if self.product.book == "deposits" else 20)):
+    def _post_activity(self, start: date, end: date, count: int) -> None:
+        for _ in range(count):
             account, is_increase = self.rng.choice(self.accounts), self.rng.random() < 0.5
             amount = (self.balances[account] * self.rng.randint(5, 600) / 10_000).quantize(Decimal("0.01"))
             status = "reversed" if self.rng.random() < 0.02 else "posted"
-            day = start + timedelta(days=self.rng.randint(1, days))
+            day = start + timedelta(days=1 + int(self.rng.random() * (end - start).days))
             self._post(account, amount if is_increase else -amount, day, self._narrative(is_increase), status)
 
     def _close_at(self, balance: Decimal, end: date) -> None:
@@ -139,18 +168,6 @@ def _random_split(total: Decimal, count: int, rng: random.Random) -> list[Decima
     weights = [round(rng.lognormvariate(7, 0.8)) for _ in range(count)]
     shares = [(total * weight / sum(weights)).quantize(Decimal("0.01")) for weight in weights[1:]]
     return [total.quantize(Decimal("0.01")) - sum(shares), *shares]
-
-
-def exported_loans(books: Books, period: date) -> list[Row]:
-    """Returns the retired system's export. The first has a repaid loan that was purged before the system's snapshot."""
-    repaid = {"loan_ref": "000061", "borrower": "Customer L-0061", "principal": Decimal("0.00"), "state": "REPAID"}
-    return books.legacy_loans + ([] if period == QUARTERS[-1] else [books.legacy_loans[0] | repaid])
-
-
-def mapped_products(books: Books, period: date) -> list[Row]:
-    """Returns the mapping table. In the first quarter it wrongly maps money market accounts as bearing no interest."""
-    mistake = {} if period == QUARTERS[-1] else {"rc_code": "RCON6631"}
-    return [product | mistake if product["code"] == "MMA" else product for product in books.products]
 
 
 def _legacy_loans(rng: random.Random) -> list[Row]:

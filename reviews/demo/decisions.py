@@ -2,23 +2,27 @@
 
 import textwrap
 from collections.abc import Mapping
-from datetime import timedelta
+from datetime import date
+from typing import Any
 
 from django.utils import timezone
 
-from reviews.demo import report
+from reviews.demo import general_ledger, report
+from reviews.demo.form import SCHEDULES
 from reviews.demo.people import Person
-from reviews.demo.warehouse import CHANGED, DISUSED, PROPOSED
+from reviews.demo.warehouse import CHANGED, PROPOSED, Model
 
 Staff = Mapping[str, Person]
+# The least time that is left to file, however long ago the quarter ended.
+DAYS_LEFT = 14
 _CHANGES = {
     CHANGED: {
-        "reason": "From July 1, checking balances of $25,000 or more earn interest, so they belong on line 13.a.(2).",
+        "reason": "Checking balances of $25,000 or more now earn interest, so they belong on line 13.a.(2).",
         "ticket": "REG-412",
         "fallback_plan": "Run 4f1c9a2 again, and move these balances with an adjustment.",
     },
     PROPOSED: {
-        "reason": "The legacy loans booked before July 2019 are being sold, and are no longer held for investment.",
+        "reason": "The legacy loans booked before July 2019 are being sold, so they move to line 4.a.",
         "ticket": "REG-437",
         "fallback_plan": "Run 4f1c9a2 again. Nothing downstream changes shape.",
     },
@@ -33,14 +37,37 @@ _DECLARATIONS = {
 }
 
 
-def approve_baseline(staff: Staff) -> None:
-    engineer = staff["engineer"]
-    while not engineer.get_list("/findings?kind=unapproved_version"):  # until the runs are in scope
-        engineer.pause()
-    if not engineer.get_list("/proposals?kind=baseline"):
-        engineer.send("POST", "/baselines", {"reason": "The pipeline as it ran when the bank adopted Tieout."})
-    for baseline in engineer.get_list("/proposals?kind=baseline&state=open"):
-        staff["risk_officer"].approve(baseline["id"], "Each job agrees with the instructions for Schedule RC.")
+def extend_deadline(staff: Staff, period: date) -> None:
+    """Allows more days to file if the quarter ended too long ago for its close to be still under way."""
+    admin, days = staff["admin"], (timezone.localdate() - period).days + DAYS_LEFT
+    if (policy := admin.send("GET", "/policy"))["days_to_file"] < days:
+        if not admin.get_list("/proposals?kind=policy&state=open"):
+            admin.send("PUT", "/policy", policy | {"days_to_file": days})
+        approve_open(staff, "policy", "The regulator has granted an extension.")
+
+
+def approve_open(staff: Staff, kind: str, comment: str) -> None:
+    officer = staff["risk_officer"]
+    for proposal in officer.get_list(f"/proposals?kind={kind}&state=open"):
+        officer.approve(proposal["id"], comment)
+
+
+def approve_first_versions(staff: Staff, versions: list[dict[str, Any]]) -> None:
+    """Proposes and approves each job's first version, before it has run."""
+    pipeline = staff["pipeline"]
+    proposed = {each["job"]["name"] for each in pipeline.get_list("/changes")}
+    for version in versions:
+        if version["job"]["name"] not in proposed:
+            words = {"reason": "The job's first version.", "ticket": "REG-400", "author": "engineer"}
+            pipeline.send("POST", "/changes", version | words)
+    pipeline.wait_until_idle()
+    approve_open(staff, "change", "It agrees with the instructions for the Call Report.")
+
+
+def approve_ledger_mapping(staff: Staff) -> None:
+    if not staff["preparer"].get_list("/proposals?kind=ledger_mapping"):
+        staff["preparer"].send("PUT", f"/reports/{report.SLUG}/ledger-mapping", general_ledger.mapping())
+    approve_open(staff, "ledger_mapping", "Each range agrees with the chart of accounts.")
 
 
 def approve_declarations(staff: Staff) -> None:
@@ -50,56 +77,37 @@ def approve_declarations(staff: Staff) -> None:
     offers = (finding["declaration"] for finding in engineer.get_list("/findings?state=open"))
     for kind, offer in {offer["kind"]: offer for offer in offers if offer and offer["kind"] not in made}.items():
         engineer.send("POST", "/declarations", offer | _DECLARATIONS[kind])
-    for declaration in engineer.get_list("/proposals?kind=declaration&state=open"):
-        staff["risk_officer"].approve(declaration["id"], "It agrees with the instructions for this line.")
+    approve_open(staff, "declaration", "It agrees with the instructions for this line.")
     engineer.wait_until_idle()
 
 
-def propose_changes(staff: Staff) -> None:
-    for model, words in list(_CHANGES.items())[len(staff["pipeline"].get_list("/changes")) :]:
+def propose_change(staff: Staff, model: Model) -> None:
+    if all(each["transform_version"] != model.version for each in staff["pipeline"].get_list("/changes")):
         version = {"job": {"namespace": report.ENTITY, "name": model.job}, "transform_version": model.version}
-        body = {**version, "sql": textwrap.dedent(model.sql).strip(), "author": "engineer", **words}
+        body = {**version, "sql": textwrap.dedent(model.sql).strip(), "author": "engineer", **_CHANGES[model]}
         staff["pipeline"].send("POST", "/changes", body)
 
 
-def propose_exceptions(staff: Staff) -> None:
-    """Proposes a waiver and a removal from scope, and leaves them in the risk officer's queue."""
-    preparer, officer, engineer = staff["preparer"], staff["risk_officer"], staff["engineer"]
-    if not preparer.get_list("/proposals?kind=waiver&state=open"):
-        for finding in preparer.get_list("/findings?state=open&kind=reference_changed"):
-            due_on = timezone.localdate() + timedelta(days=5)
-            officer.send("PUT", f"/findings/{finding['id']}/assignment", {"owner": "preparer", "due_on": str(due_on)})
-            reason = "Money market accounts bear interest. The old mapping put them on line 13.a.(1) by mistake."
-            preparer.send("POST", f"/findings/{finding['id']}/waivers", {"reason": reason})
-    if not engineer.get_list("/proposals?kind=scope_removal"):
-        reason = "It fed a survey of branches that the bank no longer files."
-        engineer.send("POST", "/scope/removals", {"dataset": DISUSED, "reason": reason})
-
-
-def sign_first_quarter(staff: Staff) -> None:
+def sign_prior_quarter(staff: Staff, filing: str) -> None:
     preparer, officer = staff["preparer"], staff["risk_officer"]
-    if (first_change := officer.get_list("/changes")[-1])["state"] == "validated":
-        officer.approve(first_change["id"], "It follows the new product terms. Total deposits do not move.")
-    if not any(each["state"] == "approved" for each in preparer.get_list("/proposals?kind=waiver")):
-        _waive_the_unproven_loans(preparer, officer)
-    first = f"/filings/{preparer.get_list('/filings')[-1]['id']}"
-    _ask_about_the_loans(f"{first}/lines/RCONB528/questions", preparer, officer)
-    if preparer.send("GET", f"{first}/sign-off")["next"] == "prepared":
-        for _, code, *_ in report.LINES:
-            officer.send("POST", f"{first}/lines/{code}/ticks")
+    _waive_the_unproven_loans(staff)
+    _ask_about_the_loans(f"{filing}/lines/RCONB528/questions", preparer, officer)
+    if preparer.send("GET", f"{filing}/sign-off")["next"] == "prepared":
+        for schedule in SCHEDULES:
+            officer.send("POST", f"{filing}/schedules/{schedule}/ticks", {})
     preparer.wait_until_idle()
     signers = {"prepared": preparer, "reviewed": officer, "attested": staff["attester"]}
-    while meaning := preparer.send("GET", f"{first}/sign-off")["next"]:
-        signers[meaning].send("POST", f"{first}/signatures", {"meaning": meaning, "password": preparer.password})
+    while meaning := preparer.send("GET", f"{filing}/sign-off")["next"]:
+        signers[meaning].sign(f"{filing}/signatures", meaning)
 
 
-def _waive_the_unproven_loans(preparer: Person, officer: Person) -> None:
+def _waive_the_unproven_loans(staff: Staff) -> None:
+    preparer = staff["preparer"]
     if not preparer.get_list("/proposals?kind=waiver"):
-        reason = "No snapshot of the retired system was taken in June. Its export agrees with the servicer's statement."
+        reason = "No snapshot of the retired system was taken. Its export agrees with the servicer's statement."
         for finding in preparer.get_list("/findings?state=open&kind=line_not_proven"):
             preparer.send("POST", f"/findings/{finding['id']}/waivers", {"reason": reason})
-    for waiver in officer.get_list("/proposals?kind=waiver&state=open"):
-        officer.approve(waiver["id"], "For this quarter only. Reconcile the export before the next.")
+    approve_open(staff, "waiver", "For this quarter only. Reconcile the export before the next.")
 
 
 def _ask_about_the_loans(questions: str, preparer: Person, officer: Person) -> None:

@@ -2,52 +2,76 @@
 
 import json
 from collections.abc import Callable
+from datetime import date
 
 from lineage_app.accounts.roles import Role
 from lineage_app.config.server import Server
 from lineage_app.snapshots.store import scratch_folder
-from reviews.demo import books, decisions, report
+from reviews.demo import books, close, decisions, general_ledger, report
 from reviews.demo.people import Person
 from reviews.demo.pipeline import LOAN_COLUMNS, LOANS, LOANS_EXPORT, Quarter
+from reviews.demo.warehouse import CHANGED, PROPOSED
 
-ACCOUNTS = {**{role.value: role for role in Role}, "attester": Role.RISK_OFFICER, "pipeline": Role.ENGINEER}
-DEPOSITS_IN_THE_LEDGER = {
-    "account": "2000–2299 Customer deposits",
-    "balance": "4217880.91",
-    "tolerance": "50.00",
-    "reference": "Trial balance of 2026-09-30, page 2",
+ACCOUNTS = {
+    **{role.value: role for role in Role},
+    "attester": Role.RISK_OFFICER,
+    "schedule_preparer": Role.PREPARER,
+    "schedule_reviewer": Role.RISK_OFFICER,
+    "pipeline": Role.ENGINEER,
 }
 
 
-def load(server: Server, password: str, say: Callable[[str], None]) -> None:
+def load(server: Server, calendar: books.Calendar, password: str, say: Callable[[str], None]) -> None:
     """Loads the demo bank. It can be interrupted and run again, since nothing is added twice."""
     say("Adding people")
     staff = {name: Person.get_or_create(server, name, role, password) for name, role in ACCOUNTS.items()}
     pipeline, preparer = staff["pipeline"], staff["preparer"]
-    filed = {filing["period"] for filing in preparer.get_list("/filings")}
-    ledger = books.generate()
+    ledger = books.generate(calendar)
+    decisions.extend_deadline(staff, calendar.current)
     with scratch_folder() as folder:
-        for period in books.QUARTERS:
-            if str(period) not in filed:
-                say(f"Running the pipeline for {period}")
-                _upload_quarter(quarter := Quarter(ledger, period, folder), pipeline)
-                # Together, so that proving the filing stands for the first replay of the runs that enter scope.
-                preparer.send("PUT", f"/reports/{report.SLUG}", report.definition())
-                _file(quarter, preparer)
-            decisions.approve_baseline(staff)
-    _tie_deposits(preparer)
-    _wait_for_proofs(preparer, say)
-    decisions.approve_declarations(staff)
-    say("Measuring changes in dollars")
-    decisions.propose_changes(staff)
+        if not _filing_for(calendar.prior, preparer):
+            say("Approving each job's first version, and the ledger's mapping")
+            trial = Quarter(ledger, calendar.opening, folder)
+            pipeline.send("POST", "/lineage/batch", trial.announcements())
+            pipeline.wait_until_idle()
+            decisions.approve_first_versions(staff, trial.versions)
+            preparer.send("PUT", f"/reports/{report.SLUG}", report.definition())
+            decisions.approve_ledger_mapping(staff)
+
+            say(f"Running the pipeline for {calendar.prior}, and proving its filing")
+            _upload_quarter(quarter := Quarter(ledger, calendar.prior, folder), staff)
+            address = f"/reports/{report.SLUG}/filed-files?entity={report.ENTITY}&name=call-report-{quarter.period}.sdf"
+            preparer.send("POST", address, report.as_filed(quarter.period, quarter.values()))
+        if not _filing_for(calendar.current, preparer):
+            preparer.wait_until_idle()
+            say("Signing it, and approving a change for the next quarter")
+            decisions.approve_declarations(staff)
+            decisions.propose_change(staff, CHANGED)
+            decisions.sign_prior_quarter(staff, _filing_for(calendar.prior, preparer))
+            preparer.wait_until_idle()
+            decisions.approve_open(staff, "change", "It follows the new product terms. Total deposits do not move.")
+
+            say(f"Running the pipeline for {calendar.current}, and starting a draft from it")
+            _upload_quarter(Quarter(ledger, calendar.current, folder), staff)
+            draft = {"entity": report.ENTITY, "period": str(calendar.current), "rounding": "1000", "carry_text": True}
+            preparer.send("POST", f"/reports/{report.SLUG}/filings", draft)
     preparer.wait_until_idle()
-    say("Signing the first quarter, and filling the risk officer's queue")
-    decisions.sign_first_quarter(staff)
-    decisions.propose_exceptions(staff)
+    say("Taking the close halfway")
+    close.work_on(staff, _filing_for(calendar.current, preparer))
+    decisions.propose_change(staff, PROPOSED)
     preparer.wait_until_idle()
 
 
-def _upload_quarter(quarter: Quarter, pipeline: Person) -> None:
+def _filing_for(period: date, reader: Person) -> str:
+    """Returns the address of the period's filing in the API, which is empty if there is none."""
+    return next((f"/filings/{each['id']}" for each in reader.get_list("/filings") if each["period"] == str(period)), "")
+
+
+def _upload_quarter(quarter: Quarter, staff: decisions.Staff) -> None:
+    pipeline, preparer, trial_balances = staff["pipeline"], staff["preparer"], f"/reports/{report.SLUG}/trial-balances"
+    if all(each["period"] != str(quarter.period) for each in preparer.get_list(trial_balances)):
+        about = f"entity={report.ENTITY}&period={quarter.period}&name=trial-balance-{quarter.period}.csv"
+        preparer.send("POST", f"{trial_balances}?{about}", general_ledger.trial_balance(is_current=quarter.is_current))
     for extract in quarter.extracts.values():
         pipeline.send("PUT", f"/snapshots/{extract.snapshot}", extract.path.read_bytes())
     for execution in quarter.executions:
@@ -63,26 +87,3 @@ def _upload_quarter(quarter: Quarter, pipeline: Person) -> None:
         # Waited for, so that the lines are proved once and not again when it ends.
         while pipeline.send("GET", f"/reconciliations/{created['id']}")["state"] == "pending":
             pipeline.pause()
-
-
-def _file(quarter: Quarter, preparer: Person) -> None:
-    address = f"/reports/{report.SLUG}/filed-files?entity={report.ENTITY}&name=call-report-{quarter.period}.sdf"
-    preparer.send("POST", address, report.as_filed(quarter.period, quarter.values))
-
-
-def _tie_deposits(preparer: Person) -> None:
-    latest = max(preparer.get_list("/filings"), key=lambda filing: filing["period"])
-    ties = f"/filings/{latest['id']}/lines/RCON2200/ties"
-    if not preparer.get_list(ties):
-        preparer.send("POST", ties, DEPOSITS_IN_THE_LEDGER)
-
-
-def _wait_for_proofs(api: Person, say: Callable[[str], None]) -> None:
-    shown = -1
-    while api.send("GET", "/status")["pending"]:
-        progress = [filing["progress"] for filing in api.get_list("/filings")]
-        percent = 20 * int(5 * sum(progress) / len(progress))
-        if percent > shown:
-            shown = percent
-            say(f"Replaying every hop: {percent}%")
-        api.pause()

@@ -50,9 +50,12 @@ class Person:
         decision = {"decision": "approve", "comment": comment, "password": self.password}
         self.send("POST", f"/proposals/{proposal}/decisions", decision)
 
+    def sign(self, address: str, meaning: str) -> None:
+        self.send("POST", address, {"meaning": meaning, "password": self.password})
+
     def pause(self) -> None:
         self.server.check()
-        time.sleep(0.3)
+        time.sleep(0.4)
 
     def wait_until_idle(self) -> None:
         while self.send("GET", "/status")["pending"]:

@@ -1,20 +1,23 @@
 """One quarter's pass of the demo bank's pipeline. It does the work, and says what it did in OpenLineage events."""
 
+import copy
 import csv
 import json
 import textwrap
 import uuid
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from datetime import UTC, date, datetime, time, timedelta
+from datetime import UTC, date, datetime, timedelta
 from decimal import Decimal
 from pathlib import Path
 from typing import Any
 
 import duckdb
 
-from reviews.demo import report, services
-from reviews.demo.books import OPENING, QUARTERS, Books, Row, exported_loans, mapped_products
+from reviews.demo import services
+from reviews.demo.books import Books, Row, quarter_end_before
+from reviews.demo.form import LINES
+from reviews.demo.report import ENTITY, line_totals
 from reviews.demo.warehouse import CHANGED, DISUSED, FIRST_VERSION, MODELS, Model
 from tieout_engine.backends.values import literal
 from tieout_engine.digests import file_sha256
@@ -29,7 +32,8 @@ _TYPES = {
     "booked_at": "TIMESTAMPTZ",
     "booked_on": "DATE",
 }
-_TYPES |= {"offset": "BIGINT", "PRIN_BAL": MONEY, "BOOK_DT": "DATE"}
+_TYPES |= {"offset": "BIGINT", "days_past_due": "INTEGER", "PRIN_BAL": MONEY, "BOOK_DT": "DATE"}
+_OFFLINE: dict[str, Any] = {"autoinstall_known_extensions": False, "threads": 1}
 RETIRED = "loanserv_retired"
 LOANS, LOANS_EXPORT = "loans", "loans_export"
 # From the retired system's names to its export's.
@@ -78,47 +82,79 @@ class Quarter:
     def __init__(self, books: Books, period: date, folder: Path) -> None:
         self.period, self.folder = period, folder / str(period)
         self.folder.mkdir()
-        self.prior_period = max(end for end in (OPENING, *QUARTERS) if end < period)
-        self.clock = datetime.combine(period + timedelta(days=3), time(2), UTC)
+        self.is_current = period == books.calendar.current
         self.extracts: dict[str, Extract] = {}
         self.events: list[dict[str, Any]] = []
-        self.database = duckdb.connect(config={"autoinstall_known_extensions": False, "threads": 1})
+        # Each job's version, as it is proposed.
+        self.versions: list[dict[str, Any]] = []
+        self.database = duckdb.connect(config=_OFFLINE)
         with self.database:
             self.database.execute("SET TimeZone = 'UTC'; CREATE SCHEMA raw; CREATE SCHEMA staging; CREATE SCHEMA marts")
             self._run_code_jobs(self._extract_sources(books))
             for model in MODELS:
-                self._run_model(CHANGED if model.job == CHANGED.job and period == QUARTERS[-1] else model)
-            cells = " UNION ALL ".join(f"FROM {name}" for name in {dataset for *_, dataset in report.LINES})
-            self.values: dict[str, Decimal] = dict(self.database.execute(cells).fetchall())
+                self._run_model(CHANGED if model.job == CHANGED.job and self.is_current else model)
+
+    def values(self) -> dict[str, Decimal]:
+        """Returns the value of each line that has one, as the bank's filing software reads them."""
+        tables: dict[str, list[Row]] = {}
+        with duckdb.connect(config=_OFFLINE) as database:
+            for name in {line.dataset.name for line in LINES if line.dataset}:
+                extract = self.extracts[name]
+                rows = database.execute(f"FROM {extract.scan}").fetchall()
+                tables[name] = [dict(zip(extract.columns, row, strict=True)) for row in rows]
+        cells = {
+            line.code: [row[line.column] for row in tables[line.dataset.name] if line.where.items() <= row.items()]
+            for line in LINES
+            if line.dataset
+        }
+        return {code: Decimal(sum(values)) for code, values in cells.items() if values}
+
+    def announcements(self) -> list[dict[str, Any]]:
+        """Returns events that describe the pipeline before it has run, so that its versions can be approved first.
+
+        A catalogue names each dataset's columns and tags. Code states its column lineage only when it runs, so each
+        such job has a trial run that is stopped before it reads or writes a snapshot.
+        """
+        catalogue = [_dataset_event(extract.as_event_dataset()) for extract in self.extracts.values()]
+        trials = [event for event in self.events if "job" in event and "sql" not in event["job"]["facets"]]
+        events = copy.deepcopy(trials + catalogue)
+        for event in events:
+            if event.get("eventType") == "COMPLETE":
+                event["eventType"] = "ABORT"
+            for dataset in filter(None, [event.get("dataset"), *event.get("inputs", ()), *event.get("outputs", ())]):
+                del dataset["facets"]["version"]
+        return events
 
     def _extract_sources(self, books: Books) -> list[Row]:
-        postings = [row for row in books.postings if row["posted_at"] < self.clock]
+        cut_off = self.period + timedelta(days=1)
+        postings = [row for row in books.postings if row["posted_at"].date() <= cut_off]
         of_record = {"system_of_record": "true"}
         posting_tags = {"row_key": "posting_id", "amount": "amount", "occurred_at": "posted_at"}
         self._write("core_banking", "postings", postings, of_record | posting_tags)
-        self._write("core_banking", "accounts", books.accounts, of_record | {"row_key": "account_id", "pii": "holder"})
-        products = mapped_products(books, self.period)
-        self._write("finance", "products", products, of_record | {"row_key": "code", "reference": "true"})
+        self._write(
+            "core_banking",
+            "accounts",
+            books.accounts_at(self.period),
+            of_record | {"row_key": "account_id", "pii": "holder"},
+        )
+        mapping = of_record | {"reference": "true"}
+        self._write("finance", "products", books.products_at(self.period), mapping | {"row_key": "code"})
+        self._write("finance", "line_totals", line_totals(), mapping | {"row_key": "id"})
         loan_tags = {"row_key": "loan_ref", "amount": "principal", "occurred_at": "booked_on", "pii": "borrower"}
-        exported = exported_loans(books, self.period)
+        exported = books.exported_loans(self.period)
         self._write(RETIRED, LOANS_EXPORT, exported, loan_tags | {"export_of": LOANS}, ".csv")
-        if self.period == QUARTERS[-1]:
+        if self.is_current:
             self._snapshot_retired_loans(books)
         else:
             in_scope = {"tags": [{"key": "regulatory_scope", "value": "true"}]}
-            self._emit_dataset_event({**DISUSED, "facets": _facets(tags=in_scope)})
+            self.events.append(_dataset_event({**DISUSED, "facets": _facets(tags=in_scope)}))
         return postings
 
     def _snapshot_retired_loans(self, books: Books) -> None:
         """Writes the retired system's last snapshot. No run reads it, so a dataset event names it."""
         rows = [{theirs: loan[ours] for theirs, ours in LOAN_COLUMNS.items()} for loan in reversed(books.legacy_loans)]
         original = self._write(RETIRED, LOANS, rows, {"system_of_record": "true", "row_key": "LN_NO", "pii": "CUST"})
-        self._emit_dataset_event(original.as_event_dataset())
-
-    def _emit_dataset_event(self, dataset: dict[str, Any]) -> None:
-        schema = "https://openlineage.io/spec/2-0-2/OpenLineage.json#/$defs/DatasetEvent"
-        envelope = {"eventTime": self.clock.isoformat(), "producer": PRODUCER, "schemaURL": schema}
-        self.events.append({**envelope, "dataset": dataset})
+        self.events.append(_dataset_event(original.as_event_dataset()))
 
     def _run_code_jobs(self, postings: list[Row]) -> None:
         """Runs the jobs that are code: core banking → the ledger service → a Kafka topic → a consumer."""
@@ -151,7 +187,7 @@ class Quarter:
 
     def _run_model(self, model: Model) -> None:
         sql, path = textwrap.dedent(model.sql).strip(), self.folder / f"{model.output}.parquet"
-        period = self.prior_period if model.is_for_prior_quarter else self.period
+        period = quarter_end_before(self.period) if model.is_for_prior_quarter else self.period
         parameters = {"reporting_date": str(period)} if "$reporting_date" in sql else {}
         self.database.execute(f"CREATE OR REPLACE TABLE result AS {sql}", parameters)
         self.database.execute(f"COPY (FROM result ORDER BY ALL) TO {literal(path)}")
@@ -187,7 +223,7 @@ class Quarter:
         version: str = FIRST_VERSION,
         period: date | None = None,
     ) -> None:
-        parameters = {"reporting_date": str(period or self.period), "entity": report.ENTITY, "session_time_zone": "UTC"}
+        parameters = {"reporting_date": str(period or self.period), "entity": ENTITY, "session_time_zone": "UTC"}
         pairs = [{"key": key, "value": value} for key, value in parameters.items()]
         run = {"runId": self._run_id(job), "facets": _facets(executionParameters={"parameters": pairs})}
         code = {"type": "git", "url": f"{PRODUCER}.git", "version": version}
@@ -195,14 +231,29 @@ class Quarter:
             "producer": PRODUCER,
             "schemaURL": "https://openlineage.io/spec/2-0-2/OpenLineage.json#/$defs/RunEvent",
             "run": run,
-            "job": {"namespace": report.ENTITY, "name": job, "facets": _facets(sourceCodeLocation=code, **logic)},
+            "job": {"namespace": ENTITY, "name": job, "facets": _facets(sourceCodeLocation=code, **logic)},
         }
+        self.versions.append(
+            {
+                "job": {"namespace": ENTITY, "name": job},
+                "transform_version": version,
+                "sql": logic.get("sql", {}).get("query", ""),
+                "dialect": "duckdb",
+                "inputs": [{"namespace": each.namespace, "name": each.name} for each in inputs],
+                "outputs": [{"namespace": output["namespace"], "name": output["name"]}],
+                "parameters": parameters,
+            }
+        )
         for kind, datasets in (
             ("START", {"inputs": [each.as_event_dataset() for each in inputs]}),
             ("COMPLETE", {"outputs": [output]}),
         ):
-            self.clock += timedelta(seconds=47)
-            self.events.append({"eventType": kind, "eventTime": self.clock.isoformat(), **common, **datasets})
+            self.events.append({"eventType": kind, "eventTime": datetime.now(UTC).isoformat(), **common, **datasets})
+
+
+def _dataset_event(dataset: dict[str, Any]) -> dict[str, Any]:
+    schema = "https://openlineage.io/spec/2-0-2/OpenLineage.json#/$defs/DatasetEvent"
+    return {"eventTime": datetime.now(UTC).isoformat(), "producer": PRODUCER, "schemaURL": schema, "dataset": dataset}
 
 
 def _facets(**facets: dict[str, Any]) -> dict[str, Any]:

@@ -1,78 +1,123 @@
-"""Schedule RC, the balance sheet of the US Call Report, as a small bank files it on form 041."""
+"""The demo bank's Call Report: its footing rules, edits and threshold, and the file that it was filed as."""
 
-from collections.abc import Mapping
-from datetime import date, timedelta
+from collections.abc import Iterator, Mapping
+from datetime import date
 from decimal import Decimal
 from typing import Any
 
-from tieout_engine import money
+import msgspec
 
-SLUG = "call-report-rc"
-TITLE = "Call Report, Schedule RC"
+from reviews.demo.form import LINES, SCHEDULES
+from tieout_engine import money
+from tieout_engine.report_lines import LineKind
+
+SLUG = "call-report"
 ENTITY = "demo_bank"
 # The regulator's number for it, which is made up.
 RSSD = "9999999"
 THOUSAND = Decimal(1000)
+TEXTS = {
+    "TEXT4087": "www.example.com",
+    "RCON4088": "Yes",
+    "TEXTC491": "Chief Financial Officer",
+    "TEXTC492": "cfo@example.com",
+    "TEXTC496": "Head of Regulatory Reporting",
+    "TEXT4086": "reporting@example.com",
+}
 
-# Line, code, caption, and the dataset that computes it.
-LINES = [
-    ("1.a", "RCON0081", "Noninterest-bearing balances, currency and coin", "rc_ledger"),
-    ("1.b", "RCON0071", "Interest-bearing balances", "rc_ledger"),
-    ("2.a", "RCONJJ34", "Held-to-maturity securities", "rc_ledger"),
-    ("2.b", "RCON1773", "Available-for-sale debt securities", "rc_ledger"),
-    ("4.b", "RCONB528", "Loans and leases held for investment", "rc_loans"),
-    ("4.c", "RCON3123", "Less: allowance for credit losses", "rc_ledger"),
-    ("4.d", "RCONB529", "Loans and leases, net of allowance", "rc_loans"),
-    ("6", "RCON2145", "Premises and fixed assets", "rc_ledger"),
-    ("11", "RCON2160", "Other assets", "rc_ledger"),
-    ("12", "RCON2170", "Total assets", "rc_assets"),
-    ("13.a", "RCON2200", "Deposits in domestic offices", "rc_deposits"),
-    ("13.a.(1)", "RCON6631", "Noninterest-bearing", "rc_deposits"),
-    ("13.a.(2)", "RCON6636", "Interest-bearing", "rc_deposits"),
-    ("16", "RCON3190", "Other borrowed money", "rc_ledger"),
-    ("20", "RCON2930", "Other liabilities", "rc_ledger"),
-    ("21", "RCON2948", "Total liabilities", "rc_funding"),
-    ("24", "RCON3230", "Common stock", "rc_ledger"),
-    ("25", "RCON3839", "Surplus", "rc_ledger"),
-    ("26.a", "RCON3632", "Retained earnings", "rc_ledger"),
-    ("27.a", "RCON3210", "Total bank equity capital", "rc_funding"),
-    ("28", "RCONG105", "Total equity capital", "rc_funding"),
-    ("29", "RCON3300", "Total liabilities and equity capital", "rc_funding"),
-    # Not on Schedule RC itself. They show a declared constant, and a declared read of the prior quarter.
-    ("M.a", "RCON5597", "Estimated uninsured deposits", "rc_uninsured"),
-    ("M.b", "DEMO0001", "Change in equity capital over the quarter", "rc_equity_change"),
-]
-RULES = [
-    {"total": "RCONB529", "plus": ["RCONB528"], "minus": ["RCON3123"]},
-    {"total": "RCON2170", "plus": ["RCON0081", "RCON0071", "RCONJJ34", "RCON1773", "RCONB529", "RCON2145", "RCON2160"]},
-    {"total": "RCON2200", "plus": ["RCON6631", "RCON6636"]},
-    {"total": "RCON2948", "plus": ["RCON2200", "RCON3190", "RCON2930"]},
-    {"total": "RCON3210", "plus": ["RCON3230", "RCON3839", "RCON3632"]},
-    {"total": "RCON3300", "plus": ["RCON2948", "RCONG105"]},
-    {"total": "RCON3300", "plus": ["RCON2170"]},
-]
+# The balance sheet's totals and their parts, without the prefix RCON.
+_TOTALS = {
+    "B529": "B528 -3123",
+    "2170": "0081 0071 JJ34 1773 JA22 B987 5369 B529 2145 2150 2160",
+    "2200": "6631 6636",
+    "2948": "2200 B993 3190 2930",
+    "3210": "3230 3839 3632",
+    "G105": "3210 3000",
+    "3300": "2948 G105",
+}
+_OTHER_TOTALS = {
+    "1754": "0211 HT50 8496 G300 G304 1737",
+    "1773": "1287 HT53 8499 G303 G307 1741",
+    "2122": "F158 F159 1420 1797 5367 5368 1460 F160 F161 1590 1766 B538 K137 K207",
+    "2215": "B549 2202 2203 B551 2213",
+    "2385": "B550 2520 2530 B552 2236",
+    "1406": "F172 F173 3493 5398 C236 C238 3499 F178 F179 1594 1606 B575 K213 K216",
+    "1407": "F174 F175 3494 5399 C237 C239 3500 F180 F181 1597 1607 B576 K214 K217",
+    "1403": "F176 F177 3495 5400 C229 C230 3501 F182 F183 1583 1608 B577 K215 K218",
+    "D981": "D982 D983 D984 D985",
+}
+# Those whose ids start with V are validity edits, and the others are quality edits.
+_EDITS = {
+    "V100": ("cc:RCON3300 = cc:RCON2170", "Liabilities and equity have to equal assets."),
+    "V110": ("cc:RCON1754 = cc:RCONJJ34", "RC-B's securities held to maturity have to agree with RC."),
+    "V120": ("Abs(cc:RCON2122 - cc:RCON5369 - cc:RCONB528) <= 1000", "RC-C's loans have to agree with RC."),
+    "V130": ("Abs(cc:RCON2215 + cc:RCON2385 - cc:RCON2200) <= 1000", "RC-E's deposits have to agree with RC."),
+    "V140": ("cc:RCON5597 <= cc:RCONF051", "Only accounts over the limit can be uninsured."),
+    "V150": ("cc:RCONF051 > 250000 * cc:RCONF052", "Accounts over the limit have to average more than it."),
+    "V160": ("cc:RCON1406 + cc:RCON1407 + cc:RCON1403 <= cc:RCON2122", "Past due loans cannot exceed all loans."),
+    "V170": ("ExistsNonNil(cc:TEXTC492) And ExistsNonNil(cc:TEXT4086)", "Give both contacts' e-mail addresses."),
+    "V180": ('If(cc:RCON4088 = "Yes", ExistsNonNil(cc:TEXT4087), TRUE)', "Give the website that takes payments."),
+    "Q200": ("cc:RCON3123 >= cc:RCON1403", "The allowance does not cover nonaccrual loans. Say why it is enough."),
+    "Q210": (
+        "Abs(cc:RCON6631 - cc:RCON6631[-P1Q]) <= 0.25 * cc:RCON6631[-P1Q]",
+        "Noninterest-bearing deposits moved by more than a quarter.",
+    ),
+    "Q220": ("Abs(cc:RCON2170 - cc:RCON2170[-P1Q]) <= 0.1 * cc:RCON2170[-P1Q]", "Assets moved by more than a tenth."),
+    "Q230": ("cc:RCON3230 = cc:RCON3230[-P1Q]", "Common stock changed. Say what was issued or bought back."),
+    "Q240": ("cc:RCOA7204 >= 5 And cc:RCOA7206 >= 8", "A capital ratio is below that of a well capitalized bank."),
+    "Q250": ("ExistingOf(cc:RCON2150, 0) <= 0.02 * cc:RCON2170", "Foreclosed property is over 2% of assets."),
+}
+_THRESHOLD = {"percent": "30", "amount": "100000", "count": "25", "ratio": "2"}
 
 
 def definition() -> dict[str, Any]:
-    lines = [
-        {
-            "number": number,
-            "code": code,
-            "title": caption,
-            "dataset": {"namespace": "regulatory", "name": dataset},
-            "column": "value",
-            "where": {"code": code},
-        }
-        for number, code, caption, dataset in LINES
+    return {
+        "title": "Call Report",
+        "schedules": [{"code": code, "title": title} for code, title in SCHEDULES.items()],
+        "lines": [msgspec.to_builtins(line) | {"dataset": line.dataset and line.dataset._asdict()} for line in LINES],
+        "rules": [_rule(total, parts.split()) for total, parts in (_TOTALS | _OTHER_TOTALS).items()],
+        "edits": [
+            {"id": name, "kind": "validity" if name[0] == "V" else "quality", "formula": formula, "message": message}
+            for name, (formula, message) in _EDITS.items()
+        ],
+        "thresholds": [_THRESHOLD],
+    }
+
+
+def _rule(total: str, parts: list[str]) -> dict[str, Any]:
+    return {
+        "total": f"RCON{total}",
+        "plus": [f"RCON{part}" for part in parts if part[0] != "-"],
+        "minus": [f"RCON{part[1:]}" for part in parts if part[0] == "-"],
+        "tolerance": str(THOUSAND * min((len(parts) + 1) // 2, 3)),  # each line is rounded on its own
+    }
+
+
+def line_totals() -> list[dict[str, str]]:
+    """Returns the mapping table that says which of the balance sheet's totals each line goes into."""
+    return [
+        {"id": f"{total}/{part}", "total": f"RCON{total}", "part": f"RCON{part}", "sign": "plus" if adds else "minus"}
+        for total in _TOTALS
+        for part, adds in _parts_of(total, adds=True)
     ]
-    return {"title": TITLE, "lines": lines, "rules": RULES}
+
+
+def _parts_of(code: str, *, adds: bool) -> Iterator[tuple[str, bool]]:
+    if code not in _TOTALS:
+        yield code, adds
+    for part in _TOTALS.get(code, "").split():
+        yield from _parts_of(part.removeprefix("-"), adds=adds != part.startswith("-"))
 
 
 def as_filed(period: date, values: Mapping[str, Decimal]) -> bytes:
-    """Returns the filing as an SDF file, which is in thousands."""
+    """Returns the filing as an SDF file, whose amounts are in thousands."""
     rows = ["Call Date;Bank RSSD Identifier;MDRM #;Value;Last Update;Short Definition;Call Schedule;Line Number"]
-    filed_on = period + timedelta(days=25)
-    for number, code, caption, _ in LINES:
-        value = money.in_units(money.to_nearest(values[code], THOUSAND), THOUSAND)
-        rows.append(f"{period:%Y%m%d};{RSSD};{code};{value:f};{filed_on:%Y%m%d};{caption};RC;{number}")
+    for line in LINES:
+        if (number := values.get(line.code)) is None:
+            value = TEXTS.get(line.code, "")
+        elif line.kind == LineKind.AMOUNT:
+            value = f"{money.in_units(money.to_nearest(number, THOUSAND), THOUSAND):f}"
+        else:
+            value = f"{number:.{line.decimals or 0}f}{line.unit}"
+        rows.append(f"{period:%Y%m%d};{RSSD};{line.code};{value};;{line.title};{line.schedule};{line.number}")
     return "\r\n".join([*rows, ""]).encode()

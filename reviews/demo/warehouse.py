@@ -35,7 +35,12 @@ MODELS = [
         "staging.accounts",
         ("accounts", "products"),
         """
-        SELECT a.account_id, p.code AS product, p.book, p.rc_code, p.normal_side
+        SELECT a.account_id, p.code AS product, p.book, p.rc_code, p.normal_side, p.exposure, p.risk_weight,
+               a.category, a.term,
+               CASE WHEN a.days_past_due >= 120 THEN 'nonaccrual'
+                    WHEN a.days_past_due >= 90 THEN '90 or more'
+                    WHEN a.days_past_due >= 30 THEN '30 to 89'
+                    ELSE 'current' END AS arrears
         FROM accounts a
         JOIN products p ON p.code = a.product_code
         """,
@@ -45,32 +50,22 @@ MODELS = [
         "staging.legacy_loans",
         ("loans_export",),
         """
-        SELECT 'LEGACY-' || loan_ref AS account_id, principal AS balance
+        SELECT 'LEGACY-' || loan_ref AS account_id, 'RCONB528' AS rc_code, principal AS balance
         FROM loans_export
         WHERE state = 'OPEN'
         """,
     ),
     Model(
-        "daily_movements",
-        "marts.daily_movements",
-        ("staging.entries",),
-        """
-        SELECT account_id, booking_date, SUM(net_debit) AS net_debit, COUNT(*) AS entries
-        FROM staging.entries
-        GROUP BY ALL
-        """,
-    ),
-    Model(
         "account_balances",
         "marts.account_balances",
-        ("marts.daily_movements", "staging.accounts"),
+        ("staging.entries", "staging.accounts"),
         """
-        SELECT a.account_id, a.product, a.book, a.rc_code,
-               SUM(CASE a.normal_side WHEN 'debit' THEN m.net_debit ELSE -m.net_debit END) AS balance
-        FROM marts.daily_movements m
-        JOIN staging.accounts a ON a.account_id = m.account_id
-        WHERE m.booking_date <= CAST($reporting_date AS DATE)
-        GROUP BY 1, 2, 3, 4
+        SELECT a.account_id, a.product, a.book, a.rc_code, a.exposure, a.risk_weight, a.category, a.term, a.arrears,
+               SUM(CASE a.normal_side WHEN 'debit' THEN e.net_debit ELSE -e.net_debit END) AS balance
+        FROM staging.entries e
+        JOIN staging.accounts a ON a.account_id = e.account_id
+        WHERE e.booking_date <= CAST($reporting_date AS DATE)
+        GROUP BY ALL
         """,
     ),
     Model(
@@ -78,19 +73,9 @@ MODELS = [
         "marts.deposit_balances",
         ("marts.account_balances",),
         """
-        SELECT account_id, rc_code, balance
+        SELECT account_id, product, category, term, rc_code, balance
         FROM marts.account_balances
-        WHERE product IN ('CHK', 'SAV', 'MMA')
-        """,
-    ),
-    Model(
-        "loan_balances",
-        "marts.loan_balances",
-        ("marts.account_balances", "staging.legacy_loans"),
-        """
-        SELECT account_id, balance FROM marts.account_balances WHERE book = 'loans'
-        UNION ALL
-        SELECT * FROM staging.legacy_loans
+        WHERE book = 'deposits'
         """,
     ),
     Model(
@@ -98,63 +83,69 @@ MODELS = [
         "rc_deposits",
         ("marts.deposit_balances",),
         """
-        WITH parts AS (
-            SELECT rc_code AS code, SUM(balance) AS value
-            FROM marts.deposit_balances
-            GROUP BY rc_code
+        SELECT rc_code, product, category, term,
+               CASE product WHEN 'CHK' THEN 'transaction' ELSE 'other' END AS kind,
+               CASE WHEN balance > 250000 THEN 'over' ELSE 'within' END AS insurance,
+               SUM(balance) AS value, COUNT(*) AS accounts
+        FROM marts.deposit_balances
+        GROUP BY ALL
+        """,
+    ),
+    Model(
+        "report_balances",
+        "rc_balances",
+        ("marts.account_balances", "staging.legacy_loans"),
+        """
+        WITH balances AS (
+            SELECT book, rc_code, product, exposure, risk_weight, category, term, arrears, balance
+            FROM marts.account_balances
+            WHERE book <> 'deposits'
+            UNION ALL
+            SELECT 'loans', rc_code, 'LEG', 'other loans', '100%', 'automobile', '1 to 3 years', 'current', balance
+            FROM staging.legacy_loans
         )
-        SELECT code, value FROM parts
-        UNION ALL
-        SELECT 'RCON2200', SUM(value) FROM parts
+        SELECT book, rc_code, product, exposure, risk_weight, category, term, arrears,
+               CASE WHEN balance > 250000 THEN 'large' WHEN balance > 100000 THEN 'medium' ELSE 'small' END AS size,
+               SUM(balance) AS value, COUNT(*) AS accounts
+        FROM balances
+        GROUP BY ALL
         """,
     ),
     Model(
-        "report_ledger",
-        "rc_ledger",
-        ("marts.account_balances",),
+        "report_totals",
+        "rc_totals",
+        ("rc_balances", "rc_deposits", "line_totals"),
         """
-        SELECT rc_code AS code, SUM(balance) AS value
-        FROM marts.account_balances
-        WHERE book = 'ledger'
-        GROUP BY rc_code
+        WITH parts AS (
+            SELECT rc_code, value FROM rc_balances
+            UNION ALL
+            SELECT rc_code, value FROM rc_deposits
+        )
+        SELECT t.total AS code, SUM(CASE t.sign WHEN 'plus' THEN p.value ELSE -p.value END) AS value
+        FROM parts p
+        JOIN line_totals t ON t.part = p.rc_code
+        GROUP BY t.total
         """,
     ),
     Model(
-        "report_loans",
-        "rc_loans",
-        ("marts.loan_balances", "rc_ledger"),
-        """
-        WITH loans AS (SELECT SUM(balance) AS gross FROM marts.loan_balances)
-        SELECT 'RCONB528' AS code, gross AS value FROM loans
-        UNION ALL
-        SELECT 'RCONB529', gross - COALESCE(allowance.value, 0)
-        FROM loans LEFT JOIN rc_ledger allowance ON allowance.code = 'RCON3123'
-        """,
-    ),
-    Model(
-        "report_assets",
-        "rc_assets",
-        ("rc_ledger", "rc_loans"),
-        """
-        SELECT 'RCON2170' AS code, SUM(value) AS value
-        FROM (SELECT * FROM rc_ledger UNION ALL SELECT * FROM rc_loans) AS lines
-        WHERE code IN ('RCON0081', 'RCON0071', 'RCONJJ34', 'RCON1773', 'RCONB529', 'RCON2145', 'RCON2160')
-        """,
-    ),
-    Model(
-        "report_funding",
-        "rc_funding",
-        ("rc_deposits", "rc_ledger"),
+        "report_capital",
+        "rc_capital",
+        ("rc_totals", "rc_balances"),
         """
         WITH totals AS (
-            SELECT SUM(value) FILTER (WHERE code IN ('RCON2200', 'RCON3190', 'RCON2930')) AS liabilities,
-                   SUM(value) FILTER (WHERE code IN ('RCON3230', 'RCON3839', 'RCON3632')) AS equity
-            FROM (SELECT * FROM rc_deposits UNION ALL SELECT * FROM rc_ledger) AS lines
+            SELECT SUM(value) FILTER (WHERE code = 'RCON3210') AS capital,
+                   SUM(value) FILTER (WHERE code = 'RCON2170') AS assets
+            FROM rc_totals
+        ), risk AS (
+            SELECT SUM(CASE risk_weight WHEN '20%' THEN value * 0.2 WHEN '50%' THEN value * 0.5 ELSE value END)
+                   AS weighted_assets
+            FROM rc_balances
+            WHERE risk_weight IN ('20%', '50%', '100%')
         )
-        SELECT 'RCON2948' AS code, liabilities AS value FROM totals
-        UNION ALL SELECT 'RCON3210', equity FROM totals
-        UNION ALL SELECT 'RCONG105', equity FROM totals
-        UNION ALL SELECT 'RCON3300', liabilities + equity FROM totals
+        SELECT capital, weighted_assets,
+               100 * capital / assets AS leverage_ratio,
+               100 * capital / weighted_assets AS capital_ratio
+        FROM totals, risk
         """,
     ),
     Model(
@@ -183,11 +174,11 @@ MODELS = [
     Model(
         "report_equity_change",
         "rc_equity_change",
-        ("rc_funding", "marts.closing_equity"),
+        ("rc_totals", "marts.closing_equity"),
         """
-        SELECT 'DEMO0001' AS code, funding.value - prior.equity AS value
-        FROM rc_funding funding, marts.closing_equity prior
-        WHERE funding.code = 'RCON3210'
+        SELECT 'DEMO0001' AS code, totals.value - prior.equity AS value
+        FROM rc_totals totals, marts.closing_equity prior
+        WHERE totals.code = 'RCON3210'
         """,
     ),
 ]
@@ -195,23 +186,25 @@ _BY_JOB = {model.job: model for model in MODELS}
 
 # Tagged as in scope, although no line rests on it.
 DISUSED = {"namespace": "warehouse", "name": "marts.deposits_by_branch"}
-# In use from the second quarter on.
+# In use from the quarter that is being closed.
 CHANGED = _BY_JOB["deposit_balances"]._replace(
     version="b7e2d40",
     sql="""
-        SELECT account_id,
+        SELECT account_id, product, category, term,
                CASE WHEN product = 'CHK' AND balance >= 25000 THEN 'RCON6636' ELSE rc_code END AS rc_code,
                balance
         FROM marts.account_balances
-        WHERE product IN ('CHK', 'SAV', 'MMA')
+        WHERE book = 'deposits'
         """,
 )
 # It has not run, and waits for a risk officer.
 PROPOSED = _BY_JOB["stage_legacy_loans"]._replace(
     version="c93a1f5",
     sql="""
-        SELECT 'LEGACY-' || loan_ref AS account_id, principal AS balance
+        SELECT 'LEGACY-' || loan_ref AS account_id,
+               CASE WHEN booked_on < DATE '2019-07-01' THEN 'RCON5369' ELSE 'RCONB528' END AS rc_code,
+               principal AS balance
         FROM loans_export
-        WHERE state = 'OPEN' AND booked_on >= DATE '2019-07-01'
+        WHERE state = 'OPEN'
         """,
 )

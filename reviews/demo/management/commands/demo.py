@@ -1,5 +1,6 @@
 """The `tieout demo` command."""
 
+from datetime import UTC, datetime
 from typing import Any
 
 from django.conf import settings
@@ -8,7 +9,21 @@ from django.core.management import CommandParser
 from lineage_app.config import processes, server
 from lineage_app.config.environment import get_or_create_secret
 from lineage_app.core.commands import TieoutCommand
+from reviews.demo.books import Calendar
 from reviews.demo.loader import load
+
+FIRST_STEPS = """\
+The bank has signed its Call Report for {prior}, and is closing {current}. Sign in as:
+
+  auditor            Open the filing for {current}, then schedule RC, and click deposits: 4,218.
+  preparer           Your queue has a failed edit, a ledger break and a movement that needs a comment.
+  schedule_preparer  Sign off schedule RC-N, from your queue. RC-E is signed off already.
+  schedule_reviewer  Sign off RC-N after its preparer.
+  risk_officer       Your queue has a change with its effect on each line, and a waiver.
+  attester           Read the sign-off page of {current}, which lists what blocks it. You sign last.
+  engineer           Under Lineage, follow a column from the sources to the filed lines.
+  admin              Under People, see who holds each role.
+"""
 
 
 class Command(TieoutCommand):
@@ -18,20 +33,17 @@ class Command(TieoutCommand):
         processes.add_address_arguments(parser)
 
     def handle(self, *args: Any, host: str, port: int, **options: Any) -> None:
-        password = get_or_create_secret(settings.TIEOUT_HOME / "password", length=12)
-        loaded = settings.TIEOUT_HOME / "loaded"
+        password_file, loaded = settings.TIEOUT_HOME / "password", settings.TIEOUT_HOME / "loaded"
+        password = get_or_create_secret(password_file, length=12)
         self.say("Starting the server")
         with server.running(host, port) as running:
             if not loaded.exists():
-                load(running, password, self.say)
-                loaded.touch()
+                # By the day on which the load began, so that an interrupted one goes on with the same quarters.
+                calendar = Calendar.on(datetime.fromtimestamp(password_file.stat().st_mtime, UTC).date())
+                load(running, calendar, password, self.say)
+                loaded.write_text(FIRST_STEPS.format(**calendar._asdict()))
             self.say(f"\nThe demo is at {running.url}\n")
-            self.say("  Sign in as  auditor, risk_officer, attester, preparer, engineer, admin")
-            self.say(f"  Password    {password}\n")
-            self.say("As the auditor, open the Call Report for 2026-09-30 and click deposits: 4,218.")
-            self.say("In its trace, consume_entries has dead-lettered an item. Its item records say which.")
-            self.say("Under Lineage, the graph leads from the filed lines back to their sources, column by column.")
-            self.say("As the risk_officer, open your queue: a change waits for you, with its effect in dollars.")
-            self.say("2026-06-30 is signed. 2026-09-30 is one finding short: its waiver is in that queue too.")
+            self.say(loaded.read_text() or "Sign in as auditor, risk_officer, attester, preparer, engineer or admin.\n")
+            self.say(f"  Password           {password}\n")
             self.say(f"Ctrl-C stops it. To start afresh, delete {settings.TIEOUT_HOME}")
             running.wait_until_stopped()
