@@ -72,11 +72,6 @@ class Books:
         products = ({name: getattr(each, name) for name in columns} for each in PRODUCTS)
         return [product | mistake if product["code"] == "MMA" else product for product in products]
 
-    def exported_loans(self, period: date) -> list[Row]:
-        """Returns the retired system's export. Earlier ones have a repaid loan, purged before its snapshot."""
-        repaid = {"loan_ref": "000061", "borrower": "Customer L-0061", "principal": Decimal("0.00"), "state": "REPAID"}
-        return self.legacy_loans + ([] if period == self.calendar.current else [self.legacy_loans[0] | repaid])
-
 
 def generate(calendar: Calendar) -> Books:
     """Returns the books. Their amounts are the same for any calendar."""

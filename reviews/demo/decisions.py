@@ -15,6 +15,7 @@ from reviews.demo.warehouse import CHANGED, PROPOSED, Model
 Staff = Mapping[str, Person]
 # The least time that is left to file, however long ago the quarter ended.
 DAYS_LEFT = 14
+_AGREES = "It agrees with the instructions for the Call Report."
 _CHANGES = {
     CHANGED: {
         "reason": "Checking balances of $25,000 or more now earn interest, so they belong on line 13.a.(2).",
@@ -54,14 +55,10 @@ def approve_open(staff: Staff, kind: str, comment: str) -> None:
 
 def approve_first_versions(staff: Staff, versions: list[dict[str, Any]]) -> None:
     """Proposes and approves each job's first version, before it has run."""
-    pipeline = staff["pipeline"]
-    proposed = {each["job"]["name"] for each in pipeline.get_list("/changes")}
     for version in versions:
-        if version["job"]["name"] not in proposed:
-            words = {"reason": "The job's first version.", "ticket": "REG-400", "author": "engineer"}
-            pipeline.send("POST", "/changes", version | words)
-    pipeline.wait_until_idle()
-    approve_open(staff, "change", "It agrees with the instructions for the Call Report.")
+        _propose(staff["pipeline"], version | {"reason": "The job's first version.", "ticket": "REG-400"})
+    staff["pipeline"].wait_until_idle()
+    approve_open(staff, "change", _AGREES)
 
 
 def approve_ledger_mapping(staff: Staff) -> None:
@@ -73,24 +70,29 @@ def approve_ledger_mapping(staff: Staff) -> None:
 def approve_declarations(staff: Staff) -> None:
     """Proposes and approves the declarations that findings offer. Each holds for a version, so for both quarters."""
     engineer = staff["engineer"]
-    made = [each["content"]["kind"] for each in engineer.get_list("/proposals?kind=declaration")]
+    approve_open(staff, "declaration", _AGREES)  # left by an interrupted load
+    engineer.wait_until_idle()
     offers = (finding["declaration"] for finding in engineer.get_list("/findings?state=open"))
-    for kind, offer in {offer["kind"]: offer for offer in offers if offer and offer["kind"] not in made}.items():
+    for kind, offer in {offer["kind"]: offer for offer in offers if offer}.items():
         engineer.send("POST", "/declarations", offer | _DECLARATIONS[kind])
-    approve_open(staff, "declaration", "It agrees with the instructions for this line.")
+    approve_open(staff, "declaration", _AGREES)
     engineer.wait_until_idle()
 
 
 def propose_change(staff: Staff, model: Model) -> None:
-    if all(each["transform_version"] != model.version for each in staff["pipeline"].get_list("/changes")):
-        version = {"job": {"namespace": report.ENTITY, "name": model.job}, "transform_version": model.version}
-        body = {**version, "sql": textwrap.dedent(model.sql).strip(), "author": "engineer", **_CHANGES[model]}
-        staff["pipeline"].send("POST", "/changes", body)
+    version = {"job": {"namespace": report.ENTITY, "name": model.job}, "transform_version": model.version}
+    _propose(staff["pipeline"], version | {"sql": textwrap.dedent(model.sql).strip(), **_CHANGES[model]})
+
+
+def _propose(pipeline: Person, change: dict[str, Any]) -> None:
+    title = f"{change['job']['name']}, version {change['transform_version']}"
+    if all(each["title"] != title for each in pipeline.get_list("/changes")):
+        pipeline.send("POST", "/changes", change | {"author": "engineer"})
 
 
 def sign_prior_quarter(staff: Staff, filing: str) -> None:
     preparer, officer = staff["preparer"], staff["risk_officer"]
-    _waive_the_unproven_loans(staff)
+    _waive_the_opening_equity(staff)
     _ask_about_the_loans(f"{filing}/lines/RCONB528/questions", preparer, officer)
     if preparer.send("GET", f"{filing}/sign-off")["next"] == "prepared":
         for schedule in SCHEDULES:
@@ -101,13 +103,13 @@ def sign_prior_quarter(staff: Staff, filing: str) -> None:
         signers[meaning].sign(f"{filing}/signatures", meaning)
 
 
-def _waive_the_unproven_loans(staff: Staff) -> None:
+def _waive_the_opening_equity(staff: Staff) -> None:
     preparer = staff["preparer"]
     if not preparer.get_list("/proposals?kind=waiver"):
-        reason = "No snapshot of the retired system was taken. Its export agrees with the servicer's statement."
-        for finding in preparer.get_list("/findings?state=open&kind=line_not_proven"):
+        reason = "No snapshot was kept of the quarter before. Its equity agrees with the audited statements."
+        for finding in preparer.get_list("/findings?state=open"):
             preparer.send("POST", f"/findings/{finding['id']}/waivers", {"reason": reason})
-    approve_open(staff, "waiver", "For this quarter only. Reconcile the export before the next.")
+    approve_open(staff, "waiver", "For this quarter only. The next has its snapshots.")
 
 
 def _ask_about_the_loans(questions: str, preparer: Person, officer: Person) -> None:

@@ -21,6 +21,7 @@ SCHEDULES = {
     "RC-N": "Past due and nonaccrual loans",
     "RC-O": "Deposit insurance",
     "RC-R": "Regulatory capital",
+    "SUP": "Loans by maturity, the bank's own supplement",
     "CI": "Contacts",
 }
 DEPOSITS, BALANCES, TOTALS, CAPITAL = "rc_deposits", "rc_balances", "rc_totals", "rc_capital"
@@ -92,7 +93,7 @@ def _grid(
 ) -> Iterator[Line]:
     """Yields a line for each code. It adds up what both its row and its column select, or counts it under "Number"."""
     for number, title, of_row, codes in rows:
-        for letter, (heading, of_column), code in zip("ABCDE", columns.items(), codes.split(), strict=False):
+        for letter, (heading, of_column), code in zip("ABCDEF", columns.items(), codes.split(), strict=False):
             place = {"form_column": letter, "column_title": heading}
             column = "accounts" if heading == "Number" else "value"
             yield _line(schedule, number, code, title, table, column, where=of_row | of_column, **place)
@@ -210,6 +211,14 @@ def _capital() -> Iterator[Line]:
     yield from _grid("RC-R", BALANCES, {"Total": {}, **weights}, rows)
 
 
+def _supplement() -> Iterator[Line]:
+    rows = [
+        (number, title, {"category": category}, " ".join(f"DEMO{row}{column}" for column in "ABCDEF"))
+        for row, (category, (number, _, title, _)) in enumerate(_LOANS.items(), start=101)
+    ]
+    return _grid("SUP", BALANCES, {term.capitalize(): {"term": term} for term in TERMS}, rows)
+
+
 def _contacts() -> Iterator[Line]:
     yield _text("CI", "1.a", "TEXTC491", "Who signs the report > Title")
     yield _text("CI", "1.b", "TEXTC492", "Who signs the report > E-mail")
@@ -222,7 +231,18 @@ def _text(schedule: str, number: str, code: str, title: str) -> Line:
     return Line(code, title, number=number, schedule=schedule, kind=LineKind.TEXT)
 
 
-_PARTS = (_balance_sheet, _securities, _loans, _deposits, _memoranda, _past_due, _insurance, _capital, _contacts)
+_PARTS = (
+    _balance_sheet,
+    _securities,
+    _loans,
+    _deposits,
+    _memoranda,
+    _past_due,
+    _insurance,
+    _capital,
+    _supplement,
+    _contacts,
+)
 LINES = [
     replace(line, also_at=[_ALSO_AT[line.code]]) if line.code in _ALSO_AT else line
     for part in _PARTS

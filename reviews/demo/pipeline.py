@@ -6,7 +6,7 @@ import json
 import textwrap
 import uuid
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import UTC, date, datetime, timedelta
 from decimal import Decimal
 from pathlib import Path
@@ -50,6 +50,7 @@ class Extract:
     columns: dict[str, str]
     # Each tag's key, with its column or its value.
     tags: Mapping[str, str] = field(default_factory=dict)
+    is_kept: bool = True
 
     @property
     def snapshot(self) -> str:
@@ -69,7 +70,7 @@ class Extract:
             for key, subject in self.tags.items()
         ]
         stated: dict[str, Any] = {
-            "version": {"datasetVersion": self.snapshot},
+            **({"version": {"datasetVersion": self.snapshot}} if self.is_kept else {}),
             "schema": {"fields": [{"name": name, "type": kind} for name, kind in self.columns.items()]},
             "tags": {"tags": tags},
         }
@@ -141,11 +142,9 @@ class Quarter:
         self._write("finance", "products", books.products_at(self.period), mapping | {"row_key": "code"})
         self._write("finance", "line_totals", line_totals(), mapping | {"row_key": "id"})
         loan_tags = {"row_key": "loan_ref", "amount": "principal", "occurred_at": "booked_on", "pii": "borrower"}
-        exported = books.exported_loans(self.period)
-        self._write(RETIRED, LOANS_EXPORT, exported, loan_tags | {"export_of": LOANS}, ".csv")
-        if self.is_current:
+        self._write(RETIRED, LOANS_EXPORT, books.legacy_loans, loan_tags | {"export_of": LOANS}, ".csv")
+        if not self.is_current:
             self._snapshot_retired_loans(books)
-        else:
             in_scope = {"tags": [{"key": "regulatory_scope", "value": "true"}]}
             self.events.append(_dataset_event({**DISUSED, "facets": _facets(tags=in_scope)}))
         return postings
@@ -194,6 +193,8 @@ class Quarter:
         columns = {name: kind for name, kind, *_ in self.database.execute("DESCRIBE result").fetchall()}
         output = self._register(Extract(model.namespace, model.output, path, columns))
         inputs = [self.extracts[name] for name in model.inputs]
+        if model.is_for_prior_quarter and not self.is_current:  # that quarter closed before the bank kept snapshots
+            inputs = [replace(each, is_kept=False) for each in inputs]
         logic = {"sql": {"query": sql, "dialect": "duckdb"}}
         self._emit_run_events(model.job, inputs, output.as_event_dataset(), logic, model.version, period)
 

@@ -137,8 +137,7 @@ MODELS = [
                    SUM(value) FILTER (WHERE code = 'RCON2170') AS assets
             FROM rc_totals
         ), risk AS (
-            SELECT SUM(CASE risk_weight WHEN '20%' THEN value * 0.2 WHEN '50%' THEN value * 0.5 ELSE value END)
-                   AS weighted_assets
+            SELECT SUM(value * CASE risk_weight WHEN '20%' THEN 0.2 WHEN '50%' THEN 0.5 ELSE 1 END) AS weighted_assets
             FROM rc_balances
             WHERE risk_weight IN ('20%', '50%', '100%')
         )
