@@ -21,7 +21,7 @@ SCHEDULES = {
     "RC-N": "Past due and nonaccrual loans",
     "RC-O": "Deposit insurance",
     "RC-R": "Regulatory capital",
-    "SUP": "Loans by maturity, the bank's own supplement",
+    "SUP": "Loan maturities",
     "CI": "Contacts",
 }
 DEPOSITS, BALANCES, TOTALS, CAPITAL = "rc_deposits", "rc_balances", "rc_totals", "rc_capital"
@@ -212,6 +212,7 @@ def _capital() -> Iterator[Line]:
 
 
 def _supplement() -> Iterator[Line]:
+    """Returns a schedule of the bank's own, whose codes are made up."""
     rows = [
         (number, title, {"category": category}, " ".join(f"DEMO{row}{column}" for column in "ABCDEF"))
         for row, (category, (number, _, title, _)) in enumerate(_LOANS.items(), start=101)

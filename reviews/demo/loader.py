@@ -80,6 +80,7 @@ def _upload_quarter(quarter: Quarter, staff: decisions.Staff) -> None:
             records = "\n".join(json.dumps(each.as_json()) for each in execution.records)
             pipeline.send("POST", "/item-records", records.encode())
             pipeline.send("POST", "/pipeline-reports", execution.report.as_json())
+    pipeline.wait_until_idle()  # for the item records, without which the dead-lettered entry looks lost
     pipeline.send("POST", "/lineage/batch", quarter.events)
     if LOANS in quarter.extracts and not pipeline.get_list("/reconciliations"):
         sides = {"left": quarter.extracts[LOANS].snapshot, "right": quarter.extracts[LOANS_EXPORT].snapshot}

@@ -57,7 +57,7 @@ _EDITS = {
     "V160": ("cc:RCON1406 + cc:RCON1407 + cc:RCON1403 <= cc:RCON2122", "Past due loans cannot exceed all loans."),
     "V170": ("ExistsNonNil(cc:TEXTC492) And ExistsNonNil(cc:TEXT4086)", "Give both contacts' e-mail addresses."),
     "V180": ('If(cc:RCON4088 = "Yes", ExistsNonNil(cc:TEXT4087), TRUE)', "Give the website that takes payments."),
-    "Q200": ("cc:RCON3123 >= cc:RCON1403", "The allowance does not cover nonaccrual loans. Say why it is enough."),
+    "Q200": ("cc:RCON3123 >= cc:RCON1403", "The allowance does not cover nonaccrual loans."),
     "Q210": (
         "Abs(cc:RCON6631 - cc:RCON6631[-P1Q]) <= 0.25 * cc:RCON6631[-P1Q]",
         "Noninterest-bearing deposits moved by more than a quarter.",

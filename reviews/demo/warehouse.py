@@ -31,21 +31,6 @@ MODELS = [
         """,
     ),
     Model(
-        "stage_accounts",
-        "staging.accounts",
-        ("accounts", "products"),
-        """
-        SELECT a.account_id, p.code AS product, p.book, p.rc_code, p.normal_side, p.exposure, p.risk_weight,
-               a.category, a.term,
-               CASE WHEN a.days_past_due >= 120 THEN 'nonaccrual'
-                    WHEN a.days_past_due >= 90 THEN '90 or more'
-                    WHEN a.days_past_due >= 30 THEN '30 to 89'
-                    ELSE 'current' END AS arrears
-        FROM accounts a
-        JOIN products p ON p.code = a.product_code
-        """,
-    ),
-    Model(
         "stage_legacy_loans",
         "staging.legacy_loans",
         ("loans_export",),
@@ -58,12 +43,18 @@ MODELS = [
     Model(
         "account_balances",
         "marts.account_balances",
-        ("staging.entries", "staging.accounts"),
+        ("staging.entries", "accounts", "products"),
         """
-        SELECT a.account_id, a.product, a.book, a.rc_code, a.exposure, a.risk_weight, a.category, a.term, a.arrears,
-               SUM(CASE a.normal_side WHEN 'debit' THEN e.net_debit ELSE -e.net_debit END) AS balance
+        SELECT a.account_id, a.branch, p.code AS product, p.book, p.rc_code, p.exposure, p.risk_weight,
+               a.category, a.term,
+               CASE WHEN a.days_past_due >= 120 THEN 'nonaccrual'
+                    WHEN a.days_past_due >= 90 THEN '90 or more'
+                    WHEN a.days_past_due >= 30 THEN '30 to 89'
+                    ELSE 'current' END AS arrears,
+               SUM(CASE p.normal_side WHEN 'debit' THEN e.net_debit ELSE -e.net_debit END) AS balance
         FROM staging.entries e
-        JOIN staging.accounts a ON a.account_id = e.account_id
+        JOIN accounts a ON a.account_id = e.account_id
+        JOIN products p ON p.code = a.product_code
         WHERE e.booking_date <= CAST($reporting_date AS DATE)
         GROUP BY ALL
         """,

@@ -17,6 +17,7 @@ from reviews.filings.models import Document, FiledLine, Filing, FilingRun, Later
 from tieout_engine import bridges
 from tieout_engine.digests import digest_of
 from tieout_engine.judgement import repeats_in_words
+from tieout_engine.report_lines import Line
 from tieout_engine.text import counted
 from tieout_engine.verdicts import Status, weakest
 
@@ -108,7 +109,7 @@ def _unproven(filing: Filing, proofs: list[Proof], subject: str) -> Iterator[Cau
         if is_overturned:
             what = f"Today's engine does not prove {lines} signed as proven, on the same evidence"
             about += ":engine"
-        codes = ", ".join(proof.line.definition.number or proof.line.code for proof in group)
+        codes = ", ".join(_place(proof.line.definition) for proof in group)
         message = f"{what} ({codes}). {' '.join(filter(None, all_reasons))}"
         if is_working_copy:
             message += f" Filed as {'; '.join(_as_filed(proof.line) for proof in group)}."
@@ -120,6 +121,11 @@ def _unproven(filing: Filing, proofs: list[Proof], subject: str) -> Iterator[Cau
 
 def _as_filed(line: FiledLine) -> str:
     return "blank" if line.filed is None else line.scale.text(line.filed, exact=True)
+
+
+def _place(line: Line) -> str:
+    """Returns a line's number, with its schedule and column, since each schedule numbers its own lines."""
+    return " ".join(filter(None, [line.schedule, line.number, line.form_column])) if line.number else line.code
 
 
 def _proof_to_report(proof: Proof) -> Proof:

@@ -3,9 +3,11 @@
 import atexit
 import random
 from collections import defaultdict
+from datetime import UTC, datetime
 
 import schemathesis
 
+from reviews.demo.books import quarter_end_before
 from tests.support import PASSWORD
 
 IDS = ("filing_id", "proposal_id", "finding_id", "question_id", "reconciliation_id", "replay_id", "backfill_id")
@@ -13,9 +15,9 @@ TABLE = {"namespace": "regulatory", "name": "rc_deposits"}
 JOB = {"namespace": "demo_bank", "name": "stage_entries"}
 CODES = ["RCON2200", "RCONB528", "RCON2170"]
 IN_ADDRESSES = {
-    **dict.fromkeys(IDS, (1, 2, 2, 3, 4)),
+    **dict.fromkeys(IDS, (1, 2, 2, 3, 4, 9, 23, 25)),
     **{key: [TABLE[key], TABLE[key], JOB[key]] for key in TABLE},
-    "slug": ["call-report-rc", "other"],
+    "slug": ["call-report", "other"],
     "code": CODES,
     "list_name": ["sources", "sample-1", "side-1"],
     "dataset": [TABLE["name"]],
@@ -33,7 +35,7 @@ IN_BODIES = {
     "dataset": [TABLE],
     "password": [PASSWORD],
     "entity": ["demo_bank"],
-    "period": ["2026-09-30"],
+    "period": [str(quarter_end_before(datetime.now(UTC).date()))],
     "rounding": ["1000", "0.01"],
     "values": [dict.fromkeys(CODES, "4218000")],
     "attachments": [[], [{"name": "note.txt", "content": "QWdyZWVkLg=="}]],

@@ -1,28 +1,33 @@
+from datetime import date
 from decimal import Decimal
 
 import pytest
 
 from reviews.demo import books, report
 from reviews.demo.pipeline import Quarter
-from tieout_engine.money import to_nearest
-
-FOOTINGS = {
-    "2200": "6631 6636",
-    "B528": "B529 3123",
-    "2170": "0081 0071 JJ34 1773 B529 2145 2160",
-    "2948": "2200 3190 2930",
-    "3210": "3230 3839 3632",
-    "3300": "2948 G105",
-}
 
 
-@pytest.mark.parametrize(("period", "deposits"), list(zip(books.QUARTERS, ["4066367.03", "4217893.41"], strict=True)))
-def test_the_report_balances_and_foots_in_dollars_and_in_thousands(tmp_path, period, deposits):
-    values = Quarter(books.generate(), period, tmp_path).values
-    assert values.keys() == {code for _, code, *_ in report.LINES}
-    assert (values["RCON2200"], values["RCON2170"]) == (Decimal(deposits), values["RCON3300"])
-    for unit in map(Decimal, ("0.01", "1000")):
-        filed = {code.removeprefix("RCON"): to_nearest(value, unit) for code, value in values.items()}
-        assert {total: sum(map(filed.get, parts.split())) for total, parts in FOOTINGS.items()} == {
-            t: filed[t] for t in FOOTINGS
-        }
+@pytest.mark.parametrize(
+    ("today", "current"),
+    [("2027-01-01", "2026-12-31"), ("2027-03-31", "2026-12-31"), ("2028-04-01", "2028-03-31")],
+)
+def test_the_quarter_being_closed_is_the_last_that_has_ended(today, current):
+    assert str(books.Calendar.on(date.fromisoformat(today)).current) == current
+
+
+@pytest.mark.parametrize("month", [1, 4, 7, 10])
+def test_the_report_balances_and_foots_in_any_quarter(tmp_path, month):
+    calendar = books.Calendar.on(date(2028, month, 1))
+    ledger = books.generate(calendar)
+    for period, deposits in ((calendar.prior, "4066367.03"), (calendar.current, "4217893.41")):
+        values = Quarter(ledger, period, tmp_path).values()
+        assert (values["RCON2200"], values["RCON2170"]) == (Decimal(deposits), values["RCON3300"])
+        for rule in report.definition()["rules"]:
+            plus, minus = (sum(values.get(code, 0) for code in rule[side]) for side in ("plus", "minus"))
+            assert values[rule["total"]] == plus - minus, rule
+
+
+def test_the_amounts_are_the_same_in_any_quarter(tmp_path):
+    calendars = [books.Calendar.on(date(2028, month, 1)) for month in (1, 4)]
+    first, second = (Quarter(books.generate(each), each.current, tmp_path).values() for each in calendars)
+    assert first == second

@@ -22,22 +22,19 @@ _BALANCE = Column("Debit or (credit)", "balance", "amount")
 
 def ties(request: HttpRequest, rows: list[LineTie]) -> Listing:
     """Returns the ties with the breaks first."""
-    has_adjustments = any(tie.adjustments for tie in rows)
+    has_held, has_others = any(tie.in_ledger for tie in rows), any(tie.not_in_ledger for tie in rows)
     columns = [
         Column("Line", "code", "code", link=""),
         # A form's captions start with their headings, and end with what tells them apart.
         Column(
-            "Caption",
-            "label",
-            on_page=lambda tie: shortened(tie.label.rpartition(" > ")[2], 50),
-            is_shown=not has_adjustments,
+            "Caption", "label", on_page=lambda tie: shortened(tie.label.rpartition(" > ")[2], 30 if has_others else 50)
         ),
         Column("Computed", lambda tie: None if tie.is_blank else tie.value, "amount"),
-        Column("Adjustments held", lambda tie: tie.in_ledger or None, "amount", is_shown=has_adjustments),
+        Column("Adjustments held", lambda tie: tie.in_ledger or None, "amount", is_shown=has_held),
         Column("Ledger", "balance", "amount"),
         Column("Left", lambda tie: tie.difference and money.without_noise(tie.difference, tie.balance), "amount"),
         Column("Tolerance", "tolerance", "amount"),
-        Column("Not in the ledger", lambda tie: tie.not_in_ledger or None, "amount", is_shown=has_adjustments),
+        Column("Not in the ledger", lambda tie: tie.not_in_ledger or None, "amount", is_shown=has_others),
         Column("Source", "source_in_words", link=_accounts_address, on_page=_source),
         Column("Result", "state.label", "status"),
     ]
