@@ -123,12 +123,12 @@ class TestTheExaminersDay:
         follow(deposits, "Lineage")
         expect(box("report_deposits")).to_contain_text(f"Proven for {CURRENT}")
         box("report_deposits").locator(".box").focus()
-        for key in ("ArrowLeft", "Tab", "Tab", "Enter"):  # past its columns, to its writers
+        for key in ("ArrowLeft", "Tab", "Enter"):  # to its input, and on to the writers of that
             deposits.keyboard.press(key)
-        expect(box("marts.account_balances")).to_be_in_viewport()
+        expect(box("deposit_balances")).to_be_in_viewport()
         expect(deposits.locator(".handle:focus")).to_have_attribute("aria-expanded", "true")
         deposits.reload()
-        expect(box("marts.account_balances")).to_have_count(1)
+        expect(box("deposit_balances")).to_have_count(1)
 
         deposits.get_by_label("Hops").select_option("9")
         expect(box("postings")).to_be_in_viewport()
@@ -145,7 +145,7 @@ class TestTheExaminersDay:
     def test_breaks_deposits_down_by_branch_and_by_product(self, deposits):
         follow(deposits, "Break it down")
         deposits.locator(".choices").get_by_role("link", name="accounts").click()
-        for column, part, amount in (("branch", "Riverside", "%"), ("product_code", "MMA", "1,131,130.22")):
+        for column, part, amount in (("branch", "Riverside", "856,881.03"), ("product_code", "MMA", "1,131,130.22")):
             deposits.locator(".choices").get_by_role("link", name=column).click(timeout=WHILE_WORKERS_RUN)
             expect(row(deposits, part).first).to_contain_text(amount, timeout=WHILE_WORKERS_RUN)
 

@@ -33,7 +33,7 @@ class TestThePreparersDay:
         expect(preparer.locator("main")).to_contain_text(
             re.compile(r"Q200.*Failed.*40,000 >= 80,000.*Q210.*Explained", re.S)
         )
-        follow(preparer, "Q200")
+        preparer.get_by_role("link", name="Q200", exact=True).click()
         preparer.get_by_role("textbox", name="Explanation").fill("The largest is secured by property worth more.")
         press(preparer, "Explain it")
         expect(preparer.locator("main")).to_contain_text("Explained")
@@ -44,7 +44,7 @@ class TestThePreparersDay:
         expect(preparer.locator("#movement")).to_have_text("$120,000.00", timeout=WHILE_WORKERS_RUN)
         preparer.get_by_role("textbox", name="Why it moved").fill("A new advance funds the quarter's lending.")
         press(preparer, "Save the comment")
-        expect(preparer.get_by_role("button", name="Replace the comment")).to_be_attached()
+        expect(preparer.get_by_role("status")).to_contain_text("16 Other borrowed money is saved")
 
     def test_finds_the_ledger_break_in_suspense_and_proposes_an_entry(self, preparer):
         preparer.get_by_role("link", name="Ledger", exact=True).click()
