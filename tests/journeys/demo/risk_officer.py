@@ -93,7 +93,7 @@ class TestTheRiskOfficersDay:
             decide(officer, password, "It is as described.")
             expect(officer.locator(".lede")).to_contain_text("Approved")
         officer.goto("/filings/2/lines/RCON2170")
-        expect(officer.locator("#review")).to_contain_text(re.compile(r"\$2,750\.00.*Approved", re.S))
+        expect(officer.locator("#value")).to_contain_text(re.compile(r"\$2,750\.00.*Approved", re.S))
 
     def test_rejects_a_waiver_and_approves_a_better_one(self, officer, person, password):
         open_from_queue(officer, "Decide on waiver")
