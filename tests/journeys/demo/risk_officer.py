@@ -42,7 +42,7 @@ class TestTheRiskOfficersDay:
         for stated in ("are being sold", "REG-437", "Run 4f1c9a2 again."):
             expect(officer.locator(".facts")).to_contain_text(stated)
         expect(officer.locator("#sql ins").first).to_contain_text("2019-07-01")
-        expect(row(officer.locator("#impact"), "4.b ")).to_contain_text("(16,814.23)")
+        expect(row(officer.locator("#impact"), "4.b ")).to_contain_text("($16,814.23)")
         decide(officer, password, "When does the sale close?", "Return")
         expect(officer.locator(".lede")).to_contain_text("Returned")
 
