@@ -5,6 +5,8 @@ from playwright.sync_api import sync_playwright
 
 from tests.support.live import Live, installation
 
+pytest.register_assert_rewrite("tests.journeys.demo")
+
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--no-first-run"]
 
 

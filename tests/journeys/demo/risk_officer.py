@@ -48,7 +48,7 @@ class TestTheRiskOfficersDay:
 
         open_from_queue(engineer := person("engineer"), "Edit or withdraw")
         expect(engineer.locator("#decisions")).to_contain_text("When does the sale close?")
-        follow(engineer, "Edit")
+        engineer.get_by_role("link", name="Edit", exact=True).click()
         engineer.get_by_label("Reason").fill("There is no buyer yet.")
         press(engineer, "Save and validate")
         expect(engineer.locator(".lede")).to_contain_text("Awaiting a decision", timeout=WHILE_WORKERS_RUN)
