@@ -63,7 +63,7 @@ def test_no_template_or_module_uses_the_templates_or_tags_of_a_package_that_it_m
 
 def test_only_what_is_not_a_list_of_records_has_a_table_of_its_own():
     forms = {"corrections/sources.html", "filings/edit_report.html", "filings/edit_values.html"}
-    comparisons = {"changes/change.html", "reconciliations/reconciliation.html"}
+    comparisons = {"changes/change.html", "reconciliations/reconciliation.html", "ledger/line_tie.html"}
     with_tables = {name for name, path in TEMPLATES.items() if "<table" in path.read_text()}
     on_pages = {name for name in with_tables if not name.startswith(("evidence/workpaper", "evidence/binder"))}
     assert on_pages == {"web/table.html", "pages/line/bridge.html", "pages/form/table.html", *forms, *comparisons}
