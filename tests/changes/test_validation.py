@@ -226,7 +226,7 @@ def test_an_edited_seed_is_a_mapping_table_unless_a_line_adds_up_its_rows(bank, 
     assert [each["subject"] for each in desk.open_findings("reference_changed")] == ["signs"]
 
 
-def test_each_line_has_its_own_rows_and_unit_and_only_amounts_are_the_effect(bank, desk, people):
+def test_each_line_has_its_own_rows_and_unit(bank, desk, people):
     staged = bank.sql("staged", STAGE, bank.source())
     small = "sum(amount) FILTER (amount < 500)"
     report = f"SELECT account, {small} AS value, count(*) AS entries, 1e6 * avg(amount) / {small} AS ratio FROM staged"
@@ -247,7 +247,7 @@ def test_each_line_has_its_own_rows_and_unit_and_only_amounts_are_the_effect(ban
     settle()
     desk.baseline()
     change = desk.change(desk.propose("staged", CREDITS, "v2"))
-    assert change["effect"] == "30.25"
+    assert change["effect"] is None  # a count and a ratio move too
     assert {line["code"]: line["rows_moved"] for line in change["impact"]} == {"A": 1, "B": 0, "T": 1, "N": 2, "R": 0}
     assert notes(change, "impact").startswith(
         "It moves 4 of 5 lines. The most is (€30.25), on First. The most in a count is (2), on Entries. "
