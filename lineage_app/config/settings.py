@@ -102,6 +102,7 @@ INSTALLED_APPS = [
     "reviews.filings.filed_files",
     "reviews.changes",
     "reviews.signoff",
+    "reviews.incidents",
     "reviews.evidence.retention",
     "reviews.evidence.integrity",
     "reviews.evidence",

@@ -40,6 +40,8 @@ class FindingKind(models.TextChoices):
     UNEXPECTED_SOURCE = "unexpected_source", "Unexpected source"
     REFERENCE_CHANGED = "reference_changed", "Mapping table changed"
     AMENDMENT_REQUESTED = "amendment_requested", "Amendment requested"
+    SOURCE_CORRECTED = "source_corrected", "Source corrected"
+    QUALITY_FAILED = "quality_failed", "Test failed"
 
 
 class FindingCheck(models.TextChoices):
@@ -53,6 +55,7 @@ class FindingCheck(models.TextChoices):
     RECONCILIATION = "reconciliation"
     REFERENCE = "reference"
     SENDER = "sender"
+    QUALITY = "quality"
 
 
 class FindingOrigin(NamedTuple):

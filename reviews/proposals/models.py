@@ -64,6 +64,7 @@ class ProposalKind(models.TextChoices):
     TRIAL_BALANCE = "trial_balance", "Change of trial balance"
     TYPED_BALANCE = "typed_balance", "Typed balance"
     REASSIGNMENT = "reassignment"
+    PARENT = "parent", "Change of parent"
 
 
 class State(models.TextChoices):

@@ -1,0 +1,1 @@
+"""Errors that are found after filing: what they reached, by how much, and whether to amend."""
