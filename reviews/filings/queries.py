@@ -1,5 +1,6 @@
 """Finds the filings, lines and rows that a reader may see, and checks what state a filing is in."""
 
+from collections.abc import Collection
 from datetime import date
 from functools import reduce
 from operator import add
@@ -18,6 +19,7 @@ from lineage_app.journal.models import Entry, Subject
 from lineage_app.proofs.rows.pii_in_traces import with_current_pii, with_inherited_pii
 from lineage_app.proofs.rows.queries import SourceRows, Subtotal, open_rows
 from reviews.filings.models import ATTESTED, REVISED, FiledLine, Filing, Freeze, LineProof, Progress, Report, Watch
+from reviews.filings.models.documents import Document
 from reviews.filings.models.lines import FiledLineQuerySet
 from tieout_engine.text import quoted
 from tieout_engine.traces import Trace
@@ -114,6 +116,29 @@ def visible_lines(reader: User) -> FiledLineQuerySet:
 def filings_resting_on(reader: User, dataset: Dataset) -> QuerySet[Filing]:
     watches = Watch.objects.filter(subject__in=with_other_names([dataset.key]))
     return visible_filings(reader).filter(pk__in=watches.values("filing"))
+
+
+def standing_filings_on(subjects: Collection[str]) -> QuerySet[Filing]:
+    """Returns every unreplaced filing that touches one of these dataset keys or snapshots, oldest period first.
+
+    Expired filings are among them. So is one that touched a subject before it was refreshed, or only after signing.
+    """
+    standing = Filing.objects.filter(~is_replaced())
+    watching = Watch.objects.filter(subject__among=subjects).values("filing")
+    found = standing.filter(Q(pk__in=watching) | Q(pk__among=_expired_on(standing, set(subjects))))
+    return found.select_related("report", "progress").defer(*DEFINITION).order_by("period", "entity", "pk")
+
+
+def _expired_on(filings: QuerySet[Filing], subjects: set[str]) -> set[int]:
+    """Returns the ids of the expired filings whose traces have a subject. They watch nothing, but keep their traces."""
+    proofs = LineProof.objects.filter(line__filing__in=filings.exclude(progress__expired_at=None))
+    pairs = list(proofs.values_list("line__filing", "trace_document").distinct())
+    touched = {
+        document.pk
+        for document in Document.objects.filter(pk__among={digest for _, digest in pairs if digest}).iterator(20)
+        if any({table.dataset_key, table.snapshot} & subjects for table in document.trace.tables.values())
+    }
+    return {filing for filing, digest in pairs if digest in touched}
 
 
 def earlier_filings(reader: User, filing: Filing) -> QuerySet[Filing]:

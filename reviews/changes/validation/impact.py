@@ -1,4 +1,4 @@
-"""What a difference in logic, or in a mapping table, does to each line of the latest filings."""
+"""What a difference in logic, or in a mapping table, does to each line of a filing."""
 
 from collections.abc import Callable, Collection, Sequence
 from functools import cache, partial
@@ -24,6 +24,9 @@ from tieout_engine.traces import Hop, Table, Trace
 from tieout_engine.verdicts import CellProof, Fault, HopProof, Status, Unproven, Verdict
 from tieout_engine.what_if import WhatIf, carry_through
 
+# Returns a table to put in a recorded one's place in a filing, or None to keep it.
+Substitution = Callable[[Filing, Table, Trace], Table | None]
+
 
 def filings_on(dataset_keys: Collection[str]) -> list[Filing]:
     """Returns the latest filings that rest on any of these datasets."""
@@ -40,38 +43,71 @@ def proofs_digest(filings: Sequence[Filing]) -> str | None:
 
 def measure(
     dataset_keys: Collection[str],
-    before: Callable[[Filing, Table, Trace], Table | None],
-    after: Callable[[Filing, Table, Trace], Table | None],
+    before: Substitution,
+    after: Substitution,
     *,
     with_rows: bool = True,
     is_excused: Callable[[Hop], bool] = lambda hop: False,
 ) -> Impact:
-    """Computes every line that rests on one of the datasets in two ways, and returns the differences.
-
-    `before` and `after` each return a table to put in a recorded one's place, or None to keep it. A hop that breaks is
-    a failure, unless it `is_excused`.
-    """
+    """Returns the impact on the latest filings, as `measure_filing` finds it for each."""
     impact = Impact()
     for filing in filings_on(dataset_keys):
-        groups = _lines_on(filing, dataset_keys)
-        recorded = Trace({key: table for group in groups for key, table in group.trace.tables.items()})
-        replayed = {key for group in groups for key in group.replayed}
-        with filing_workspace(filing.pk) as space:
-            old, new = (carry_through(recorded, partial(each, filing), replayed, space) for each in (before, after))
-        impact.assumptions = list(dict.fromkeys(impact.assumptions + old.assumptions + new.assumptions))
-        tested = reusable_proofs(recorded)
-        starts, ends = (_line_values(filing, groups, what_if, tested, with_rows) for what_if in (old, new))
-        lines = sorted((line for group in groups for line in group.lines), key=lambda line: (line.position, line.pk))
-        compared = [
-            (_compared(line, starts[line.pk], ends[line.pk]), (starts[line.pk], ends[line.pk])) for line in lines
-        ]
-        impact.lines += [line for line, _ in compared]
-        failures, replaced = [reason for hop, reason in new.broken if not is_excused(hop)], new.changed - new.rerun
-        failures += [reason for line in lines for reason in _unrepeatable(ends[line.pk].cell, replaced)]
-        impact.failures = list(dict.fromkeys(impact.failures + failures))
-        if with_rows:
-            _add_rows(impact, filing, compared)
+        found = measure_filing(filing, dataset_keys, before, after, with_rows=with_rows, is_excused=is_excused)
+        impact.lines += found.lines
+        impact.sources.tables |= found.sources.tables
+        impact.assumptions = list(dict.fromkeys(impact.assumptions + found.assumptions))
+        impact.failures = list(dict.fromkeys(impact.failures + found.failures))
     return impact
+
+
+def as_filed(filing: Filing, table: Table, trace: Trace) -> None:
+    """The substitution that keeps every table."""
+
+
+def measure_filing(
+    filing: Filing,
+    dataset_keys: Collection[str],
+    before: Substitution,
+    after: Substitution,
+    *,
+    with_rows: bool = True,
+    is_excused: Callable[[Hop], bool] = lambda hop: False,
+    is_reached: Callable[[Table], bool] = lambda table: True,
+) -> Impact:
+    """Computes each of the filing's lines that rests on one of the datasets in two ways, and returns the differences.
+
+    Only the hops after a substituted table are run. A hop that breaks is a failure, unless it `is_excused`. With
+    `is_reached`, only some of the datasets' tables count. The lines of an expired filing are listed as not measured.
+    """
+    groups = _lines_on(filing, lambda table: table.dataset_key in dataset_keys and is_reached(table))
+    lines = sorted((line for group in groups for line in group.lines), key=lambda line: (line.position, line.pk))
+    if expired_at := filing.progress.expired_at:
+        remark = f"The filing's evidence expired on {expired_at:%Y-%m-%d}."
+        return Impact([structs.replace(line_impact(line), remark=remark) for line in lines])
+    recorded = Trace({key: table for group in groups for key, table in group.trace.tables.items()})
+    replayed = {key for group in groups for key in group.replayed}
+    with filing_workspace(filing.pk) as space:
+        old, new = (carry_through(recorded, partial(each, filing), replayed, space) for each in (before, after))
+    tested = reusable_proofs(recorded)
+    starts, ends = (_line_values(filing, groups, what_if, tested, with_rows) for what_if in (old, new))
+    compared = [(_compared(line, starts[line.pk], ends[line.pk]), (starts[line.pk], ends[line.pk])) for line in lines]
+    failures, replaced = [reason for hop, reason in new.broken if not is_excused(hop)], new.changed - new.rerun
+    failures += [reason for line in lines for reason in _unrepeatable(ends[line.pk].cell, replaced)]
+    impact = Impact([line for line, _ in compared], failures=list(dict.fromkeys(failures)))
+    impact.assumptions = list(dict.fromkeys(old.assumptions + new.assumptions))
+    if with_rows:
+        _add_rows(impact, filing, compared)
+    return impact
+
+
+def line_impact(line: FiledLine) -> LineImpact:
+    """Returns the line's names and unit, without any values."""
+    filing = line.filing
+    named = LineImpact(filing.pk, filing.report.slug, filing.entity, filing.period, line.code, line.label)
+    named.kind, named.scale = line.definition.kind, line.scale
+    if line.is_amount:
+        named.currency = filing.currency
+    return named
 
 
 class _Group(NamedTuple):
@@ -82,12 +118,12 @@ class _Group(NamedTuple):
     lines: list[FiledLine]
 
 
-def _lines_on(filing: Filing, dataset_keys: Collection[str]) -> list[_Group]:
-    """Returns the filing's lines that rest on any of these datasets."""
+def _lines_on(filing: Filing, is_wanted: Callable[[Table], bool]) -> list[_Group]:
+    """Returns the filing's lines that rest on any wanted table."""
     groups = []
     for lines in grouped(filing.lines.numbers().with_proofs(), lambda line: line.proof.trace_document_id).values():
         trace = lines[0].proof.trace
-        if any(table.dataset_key in dataset_keys for table in trace.tables.values()):
+        if any(map(is_wanted, trace.tables.values())):
             alike = grouped(lines, lambda line: frozenset(replayed_hops(line.proof.cell)))
             groups += [_Group(trace, replayed, some) for replayed, some in alike.items()]
     return groups
@@ -134,11 +170,7 @@ def _why_unmeasurable(group: _Group, what_if: WhatIf) -> str:
 
 
 def _compared(line: FiledLine, start: LineValue, end: LineValue) -> LineImpact:
-    filing = line.filing
-    named = LineImpact(filing.pk, filing.report.slug, filing.entity, filing.period, line.code, line.label)
-    named.kind, named.scale = line.definition.kind, line.scale
-    if line.is_amount:
-        named.currency = filing.currency
+    named = line_impact(line)
     for side in (end, start):
         if side.cell.computed is None:
             return structs.replace(named, remark=side.cell.verdict.reason or "The line has no computed value.")
