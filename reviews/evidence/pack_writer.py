@@ -7,6 +7,7 @@ from typing import Any
 
 from django.utils import timezone
 
+from lineage_app.accounts.models import User
 from lineage_app.core.web.secrets import masker
 from lineage_app.graph.stored_secrets import StoredSecrets
 from lineage_app.ingest.masking import masked_content
@@ -37,20 +38,25 @@ def write_members(
 ) -> PackSnapshots:
     """Writes all of a pack but its manifest, and tells `progress` how many of its `STAGES` are done."""
     filing, lines, paper = contents.filing, PackLines(contents), Workpaper(contents)
-    # DuckDB, zlib and the hash do not hold the interpreter, so the rows go into the zip while the lines are read.
+    # DuckDB, zlib and the hash do not hold the interpreter, so the rows go into the zip while the rest is worked out.
     with ThreadPoolExecutor(1) as pool:
         writing = pool.submit(archive.add, packs.ROWS, lines.rows())
         with (signed := space.new_file(".jsonl")).open("wb") as file:
             file.writelines(lines.as_signed(paper.add))
         progress(1)
+        entries = dict(contents.entries)  # read first, so that the checkpoint covers them
+        seal_entries()
+        checkpoint, built_at = sign_checkpoint(), timezone.now()
+        snapshots = PackSnapshots(contents.reader, lines.replayed_traces, space)
+        page = StoredSecrets().redaction()(paper.render(snapshots, checkpoint, built_at))
         writing.result()
     progress(2)
+    archive.add(packs.WORKPAPER, [page])
     archive.add_file(packs.LINES, signed)
     for digest, text in lines.documents.items():
         shown = masker().stored(text.encode(), is_event=False)
         archive.add(packs.document_member(digest, is_masked=shown != text.encode()), [shown])
-    checkpoint = _write_journal(archive, contents)
-    snapshots = PackSnapshots(contents.reader, lines.replayed_traces, space)
+    _write_journal(archive, entries, checkpoint, contents.reader)
     for snapshot in snapshots.listed.values():
         if snapshot.member:
             archive.add_file(snapshot.member, store.path_of(snapshot.name))
@@ -64,7 +70,7 @@ def write_members(
         "is_whole": not contents.code,
         "is_replaced": contents.is_replaced,
         "engine": ENGINE,
-        "built_at": timezone.now(),
+        "built_at": built_at,
         "built_for": contents.reader.username,
         "signatures": [{"entry": s.entry_id, "meaning": s.meaning, "name": s.name} for s in contents.binder.signatures],
         "findings": [{"id": each.pk, "kind": each.kind, "state": each.state} for each in contents.binder.findings],
@@ -74,27 +80,21 @@ def write_members(
         "lines": lines.listed,
     }
     archive.add_json(packs.FILING, described)
-    page = paper.render(snapshots, checkpoint, described["built_at"])
-    archive.add(packs.WORKPAPER, [StoredSecrets().redaction()(page)])
     progress(4)
     return snapshots
 
 
-def _write_journal(archive: PackArchive, contents: PackContents) -> Checkpoint:
-    entries = dict(contents.entries)  # read first, so that the checkpoint covers them
-    seal_entries()
-    checkpoint = sign_checkpoint()
+def _write_journal(archive: PackArchive, entries: dict[int, bool], checkpoint: Checkpoint, reader: User) -> None:
     archive.add(packs.CHECKPOINT, [checkpoint.note])
     archive.add(packs.ENTRIES, _proofs(list(entries), checkpoint.size))
     payloads = Payload.objects.filter(pk__among=[entry for entry, is_shown in entries.items() if is_shown])
     for payload in payloads.select_related("entry").order_by("pk").iterator(chunk_size=20):
         shown = content = payload.content
         if payload.entry.kind in (EVENT, RUN_LOG):
-            shown = masked_content(content, contents.reader)
+            shown = masked_content(content, reader)
         elif payload.entry.kind in packs.MASKABLE_KINDS:
             shown = masker().stored(content, is_event=False)
         archive.add(packs.payload_member(payload.pk, is_masked=shown != content), [shown])
-    return checkpoint
 
 
 def _proofs(entries: list[int], size: int) -> Iterator[str]:
