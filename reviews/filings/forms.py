@@ -61,7 +61,8 @@ class ReportForm(forms.Form):
         help_text="One a line, by code: RCONB529 = RCONB528 - RCON3123. To allow for rounding, end with: within 1000",
     )
     reason = text_field(
-        required=False, help_text="This report has a signed filing. Moving or removing a line or a rule is proposed."
+        required=False,
+        help_text="For a change that needs a second person, such as moving or removing a line or a rule.",
     )
 
     def clean_rules(self) -> list[Rule]:

@@ -19,6 +19,7 @@ from reviews.filings import footing_rules
 from reviews.filings.definitions import MAX_LINES, Edit, Rule, Threshold, schedules_of
 from reviews.filings.edits.definitions import check_edits, check_syntax
 from reviews.filings.edits.totals import equations_stated_by
+from reviews.filings.ledger.queries import tied_codes
 from reviews.filings.line_cells import check_cell, is_code
 from reviews.filings.line_changes import weakened_lines
 from reviews.filings.masked_lines import with_stored_names
@@ -29,7 +30,7 @@ from reviews.proposals.kinds import RULES, Rules
 from reviews.proposals.models import Proposal, ProposalKind
 from tieout_engine.digests import digest_of
 from tieout_engine.errors import BadInput
-from tieout_engine.report_lines import Line
+from tieout_engine.report_lines import Line, LineKind
 from tieout_engine.text import counted, quoted, shortened
 
 _SLUG = re.compile(r"[A-Za-z0-9_-]{1,100}")
@@ -88,7 +89,7 @@ def _apply_or_propose(report: Report, wanted: dict[str, Any], reason: str, actor
         _apply(report, wanted, actor)
         return Defined(is_new)
     if not reason.strip():
-        why = "The report has a signed filing" if is_signed else "A schedule has its own reviewer"
+        why = "The report has a signed filing" if is_signed else "It takes lines away from a check"
         needs = f"{why}, so this needs a second person. Give a reason, and it is proposed."
         raise WrongState(f"{needs} {' '.join(losses[:3])}", field="reason")
     proposal = propose(
@@ -123,17 +124,24 @@ def _apply(report: Report, wanted: dict[str, Any], actor: User) -> None:
 
 def is_under_review(report: Report) -> bool:
     """Returns whether a change to the report can need a second person, and so a reason."""
-    return report.has_signed_filing or report.assignments.in_force().exists()
+    return report.has_signed_filing or report.assignments.in_force().exists() or bool(tied_codes(report))
 
 
 def _escapes(report: Report, wanted: Report) -> Iterator[str]:
-    """Yields each loss of lines by a schedule that has its own reviewer, since they would escape that review."""
+    """Yields each loss of lines by the tie to the ledger, or by a schedule that has its own reviewer."""
+    if (tied := tied_codes(report)) and (untied := sorted((tied & _amounts_in(report)) - _amounts_in(wanted))):
+        named = f"line{'s' * (len(untied) > 1)} {shortened(', '.join(untied), 300)}"
+        yield f"The ledger is no longer tied to {named}."
     reviewed = set(report.assignments.in_force().values_list("schedule", flat=True))
     kept = {each.code: set(each.lines) for each in wanted.form.schedules}
     for schedule in (each for each in report.form.schedules if each.code in reviewed):
         if left := [code for code in schedule.lines if code not in kept.get(schedule.code, ())]:
             named = shortened(", ".join(left), 300)
             yield f"Schedule {schedule.code}, which has its own reviewer, loses {counted(len(left), 'line')}: {named}."
+
+
+def _amounts_in(report: Report) -> set[str]:
+    return {line.code for line in report.lines if line.kind == LineKind.AMOUNT}
 
 
 def _weakening_changes(report: Report, wanted: Report) -> Iterator[str]:

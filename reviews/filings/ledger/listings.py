@@ -29,7 +29,7 @@ def ties(request: HttpRequest, rows: list[LineTie]) -> Listing:
         Column(
             "Caption", "label", on_page=lambda tie: shortened(tie.label.rpartition(" > ")[2], 30 if has_others else 50)
         ),
-        Column("Computed", lambda tie: None if tie.is_blank else tie.value, "amount"),
+        Column("Value", lambda tie: None if tie.is_blank else tie.value, "amount"),
         Column("Adjustments held", lambda tie: tie.in_ledger or None, "amount", is_shown=has_held),
         Column("Ledger", "balance", "amount"),
         Column("Left", lambda tie: tie.difference and money.without_noise(tie.difference, tie.balance), "amount"),

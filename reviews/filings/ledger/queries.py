@@ -18,7 +18,7 @@ from reviews.filings.ledger.charts import Behind, Chart, Selector, chart_in
 from reviews.filings.ledger.documents import AccountMap, Balance
 from reviews.filings.ledger.models import Mapping, ProposedQuerySet, Tie, TrialBalance, Tying
 from reviews.filings.ledger.ties import BROKEN, LineTie, State
-from reviews.filings.models import FiledLine, Filing
+from reviews.filings.models import FiledLine, Filing, Report
 from reviews.filings.queries import of_their_periods, require_unexpired, same_as
 from reviews.proposals.models import OPEN, Proposal
 from reviews.proposals.models import State as ProposalState
@@ -80,9 +80,22 @@ def rules_of(mapping: Mapping | None) -> AccountMap:
 
 
 def mapped_codes(filing: Filing, rules: AccountMap) -> list[str]:
-    """Returns the codes of the filing's amounts that the mapping has accounts for, in the form's order."""
+    """Returns the codes of the mapped lines that are amounts in the filing or in its report, in the form's order."""
     lines = filing.lines.filter(code__among=list(rules.by_code)).values_list("code", _DEFINITION)
-    return [code for code, definition in lines if _brief(definition).kind == LineKind.AMOUNT]
+    kinds = {code: _brief(definition).kind for code, definition in lines}
+    if set(kinds.values()) - {LineKind.AMOUNT}:
+        kinds |= {
+            each.code: each.kind for each in filing.report.lines if each.kind == LineKind.AMOUNT and each.code in kinds
+        }
+    return [code for code, kind in kinds.items() if kind == LineKind.AMOUNT]
+
+
+def tied_codes(report: Report) -> set[str]:
+    """Returns the codes of a report's lines that have a typed balance, or that are mapped or proposed to be."""
+    proposed = Mapping.objects.filter(report=report, proposal__state__in=OPEN)
+    mapped = (rules_of(each).by_code for each in (mapping_in_force(report.pk), *proposed))
+    typed = Tie.objects.accepted().filter(line__filing__report=report, line__filing__discard=None)
+    return set(typed.values_list("line__code", flat=True)).union(*mapped)
 
 
 def tying_of(filing: Filing) -> Tying | None:
@@ -117,18 +130,19 @@ def compared(filing: Filing, balances: dict[str, Balance], typed: dict[str, Tie]
         line, adjustments, allowance = _brief(definition), _adjustments(stored), money.ZERO
         tie = None if code in balances else typed[code]
         balance = Balance(tie.balance, tie.tolerance) if tie else balances[code]
-        value, is_blank = computed, False
+        value, is_blank, adjusted_by = computed, False, money.total(each.amount for each in adjustments)
         if tie and not tie.counts_adjustments:
             adjustments = []
         elif status == Status.PENDING:
-            pass
+            value = None
         elif filed is None:
             # A blank reports nothing, whatever its cell holds, unless that would be rounded away.
-            adjusted = money.total([computed or money.ZERO, *(each.amount for each in adjustments)])
+            adjusted = money.total([computed or money.ZERO, adjusted_by])
             if is_blank := computed is None or bool(money.to_nearest(adjusted, filing.rounding)):
                 value, adjustments = money.ZERO, []
-        elif computed is None and status != Status.BROKEN:
-            value, adjustments, allowance = filed, [], filing.rounding / 2
+        elif computed is None or filed != money.to_nearest(money.total([computed, adjusted_by]), filing.rounding):
+            # The ledger has to agree with what is reported, which here is not what the pipeline gave.
+            value, allowance = money.difference(filed, adjusted_by), filing.rounding / 2
         ties.append(
             LineTie(
                 filing_id=filing.pk,

@@ -69,7 +69,11 @@ class LineTieSerializer(serializers.Serializer[LineTie]):
     code = serializers.CharField()
     state = serializers.CharField(help_text=", ".join(State.values))
     source = serializers.CharField(help_text="trial_balance or typed")  # type: ignore[assignment]
-    computed = AmountField(source="value", allow_null=True, help_text="Before adjustments. Zero for a blank line.")
+    computed = AmountField(
+        source="value",
+        allow_null=True,
+        help_text="Before adjustments. Zero for a blank line, and the filed value where that differs.",
+    )
     reconciling_items = ReconcilingItemSerializer(source="items", many=True)
     balance = AmountField(allow_null=True)
     difference = AmountField(allow_null=True, help_text="`computed`, with the items in the ledger, less `balance`.")

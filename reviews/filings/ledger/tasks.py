@@ -142,6 +142,8 @@ def _causes(ledger: queries.Ledger) -> Iterator[Cause]:
 def _opening(tie: LineTie) -> str:
     if tie.is_blank:
         return "The line is blank, which is"
+    if tie.allowance:
+        return "As filed, the line is"
     return "As adjusted, the line is" if tie.adjustments else "The line is"
 
 

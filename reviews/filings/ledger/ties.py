@@ -54,7 +54,7 @@ class LineTie:
     typed: Tie | None = None
     accounts: int = 0
     is_blank: bool = False
-    # For a line without a computed value, whose filed number is compared: how far rounding can have moved that.
+    # Where the filed number is compared, since no computed value explains it: how far rounding can have moved that.
     allowance: Decimal = money.ZERO
     # The id of an earlier trial balance, with which the line did not tie.
     differed_from: int | None = None

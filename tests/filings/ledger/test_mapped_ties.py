@@ -15,7 +15,7 @@ from reviews.filings.ledger.models import Tying
 from reviews.filings.models import Filing
 from tests.evidence.integrity.superuser import drop_triggers
 from tests.support.bank import PERIOD, settle
-from tests.support.closing import Close
+from tests.support.closing import LINES, Close
 
 # The pipeline has 130.25 for line a, 1,006.50 for b, and nothing for c.
 BOOKS = (
@@ -212,3 +212,42 @@ def test_a_selector_names_an_account_a_range_or_a_prefix(selector, found):
     numbers = sorted(["0100", "900", "1000", "1000.1", "10000", "2000", "2000.5", "A3", "A100"])
     chart = Chart([Account(number, "", Decimal(1)) for number in numbers])
     assert [numbers[at] for at in chart.matching(selector)] == found
+
+
+def test_a_typed_value_that_the_pipeline_does_not_explain_is_tied_as_it_is_filed(books, desk):
+    desk.decide(books.map()["id"])
+    books.give()
+    books.line = books.start(values={"a": "140", "b": "1007"})
+    assert books.ties == TIED | {"a": ("differs", "9.75")}
+    assert books.breaks == ["As filed, the line is $9.75 from the trial balance, and the tolerance is $0.05."]
+    desk.decide(books.give("40.25", 202, "&reason=Late")["proposal"])
+    assert books.ties["a"] == ("tied", "-0.25")  # which is rounded away
+
+
+def test_a_broken_line_without_a_computed_value_is_tied_as_it_is_filed(books, desk):
+    desk.decide(books.map([{"code": "c", "accounts": ["9000"]}])["id"])
+    books.give()
+    books.start(values={"c": "500"})
+    assert (books.statuses["c"], books.ties, len(books.breaks)) == ("broken", {"c": ("differs", "-376.25")}, 1)
+
+
+def test_one_person_cannot_take_a_line_away_from_its_tie(books, desk):
+    as_count, without = [LINES[0] | {"kind": "count"}, *LINES[1:]], LINES[1:]
+    proposal = books.map()["id"]
+    assert "line a" in books.define(as_count, expect=409)["detail"]
+    desk.decide(proposal)
+    for lines in (as_count, without):
+        assert "line a" in books.define(lines, expect=409)["detail"]
+    books.post("/lines/all/ties", {"account": "1", "balance": "1", "tolerance": "0"})
+    assert "line all" in books.define([*LINES[:3], *LINES[4:]], expect=409)["detail"]
+    books.define([*LINES[:2], *LINES[3:]], expect=200)
+    assert 'name="reason"' in books.people.preparer.page("/reports/form/edit")
+
+
+def test_a_draft_from_when_a_mapped_line_was_a_count_is_tied_too(books, desk):
+    books.define([LINES[0] | {"kind": "count"}, *LINES[1:]])
+    books.start()
+    books.define()
+    desk.decide(books.map()["id"])
+    books.give("40.25")
+    assert books.ties["a"] == ("differs", "-10.00")
