@@ -83,6 +83,7 @@ INSTALLED_APPS = [
     "lineage_app.journal.sealing",
     "lineage_app.graph",
     "lineage_app.graph.scope",
+    "lineage_app.graph.quality",
     "lineage_app.findings",
     "lineage_app.ingest",
     "lineage_app.ingest.gaps",

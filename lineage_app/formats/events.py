@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from tieout_engine.digests import digest_of_set
+from tieout_engine.formats.assertions import Assertion
 from tieout_engine.names import Field, Name
 from tieout_engine.tags import TagKey
 
@@ -119,6 +120,9 @@ class Event:
     sequence: tuple[str, int] | None = None
     # From dbt's artifacts. They know a model's inputs and columns better than its events do, and its names less well.
     is_from_artifacts: bool = False
+    assertions: list[Assertion] = field(default_factory=list)
+    # The run that was to write what it tests, where that is known.
+    tested_run_id: str | None = None
     # The namespaces of the token that sent it, if that was limited.
     limited_to: tuple[str, ...] = ()
     # Only a correction says these.

@@ -13,6 +13,7 @@ from lineage_app.formats.events import SNAPSHOT_NAME, DatasetMention, Edge, Even
 from lineage_app.formats.platforms import is_local_name
 from tieout_engine.digests import digest_of
 from tieout_engine.errors import BadInput
+from tieout_engine.formats.assertions import read_assertions
 from tieout_engine.formats.nodes import Node
 from tieout_engine.formats.times import read_time
 from tieout_engine.names import Field, Name
@@ -75,6 +76,7 @@ def read_event(document: dict[str, Any], *, received_at: datetime) -> Event:
     else:
         _read_job(root, event, errors)
         _read_run(root, event, errors)
+    event.assertions = read_assertions(root, errors)
     event.left_out = errors.notes
     return event
 
@@ -157,6 +159,10 @@ def _read_dbt(job_facets: Node, run_facets: Node, event: Event) -> None:
     kind, invocation = job_facets["jobType"]["jobType"].any_as_text(), run_facets["dbt_run"]["invocation_id"].text()
     if invocation and kind == "TEST":
         event.outputs = []  # it names a table for its failures, which it seldom makes
+        # dbt-ol dates these by when it sends them, so their time does not say which build they tested.
+        tested = job_facets["dbt_node"]["unique_id"].text()
+        if tested.startswith("model.") and event.job and event.job.name.endswith(".build.test"):
+            event.tested_run_id = dbt_run_id(invocation, tested)
     if invocation and kind in ("MODEL", "SNAPSHOT") and (node := job_facets["dbt_node"]["unique_id"].text()):
         event.sent_run_id, event.run_id = event.run_id, dbt_run_id(invocation, node)
         for output in event.outputs:  # dbt-ol takes an ephemeral model's CTE for a table

@@ -9,6 +9,7 @@ from lineage_app.graph.builder import maintenance, statements
 from lineage_app.graph.builder.descriptions import Descriptions
 from lineage_app.graph.builder.folded_runs import ReceivedEvent, RunFacts, fold_job_event
 from lineage_app.graph.builder.keyed_rows import NamedIds, existing_ids
+from lineage_app.graph.builder.quality_results import save_quality_results
 from lineage_app.graph.builder.run_rows import RunRows, save_readers
 from lineage_app.graph.builder.versions import Versions
 from lineage_app.graph.keys import name_key, run_key
@@ -37,13 +38,14 @@ class GraphBatch:
     """
 
     def __init__(self, new_events: Sequence[ReceivedEvent], runs: Sequence[RunFacts]) -> None:
-        self.runs = runs
+        self.runs, self.new_events = runs, new_events
         self.events = [each.event for each in new_events]
         self.declarations = [fold_job_event(each) for each in new_events if each.event.type == "JOB"]
         self.descriptions = Descriptions(new_events, runs)
         self.versions = Versions([*runs, *self.declarations])
         self.jobs = {event.job for event in self.events if event.job} | {run.job for run in runs}
         self.datasets = self.versions.sources | {name for run in runs for name in (*run.inputs, *run.outputs)}
+        self.datasets.update(each.dataset for run in runs for each in run.assertions)
         for mention in (mention for event in self.events for mention in event.mentions):
             if mention.name:
                 self.datasets.update([mention.name], mention.aliases, (edge.source for edge in mention.edges or ()))
@@ -60,6 +62,9 @@ class GraphBatch:
         known_runs = existing_ids(Run, (run_key(run.run_id) for run in self.runs)).values()
         before = maintenance.Footprint.of_runs(known_runs) if known_runs else maintenance.Footprint()
         run_ids, after = RunRows(self.runs, ids, self.descriptions, self.versions, captures).save(known_runs)
+        save_quality_results(
+            self.new_events, self.runs, known_runs, dataset_ids=ids.datasets, run_ids=run_ids, captures=captures
+        )
         before.add(self._save_declarations(ids))
         save_readers(self.runs, self.declarations, ids)
         if retired := [ids.jobs[e.job] for e in self.events if e.job and e.retires]:

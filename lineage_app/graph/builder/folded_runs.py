@@ -14,6 +14,7 @@ from lineage_app.formats.events import DatasetMention, Event, Script, Tag, diges
 from lineage_app.graph.builder.lifecycle import reads_and_writes
 from lineage_app.graph.models import RunState
 from lineage_app.snapshots.queries import PointerMention
+from tieout_engine.formats.assertions import Assertion
 from tieout_engine.names import Name
 from tieout_engine.text import quoted
 
@@ -68,6 +69,8 @@ class RunFacts:
     unknown: list[str]
     inputs: dict[Name, DatasetMention] = field(default_factory=dict)
     outputs: dict[Name, DatasetMention] = field(default_factory=dict)
+    # Each with the first event that states it. No later event takes one back.
+    assertions: dict[Assertion, ReceivedEvent] = field(default_factory=dict)
 
     @cached_property
     def stated_lineage(self) -> dict[Name, str]:
@@ -148,6 +151,7 @@ def fold_events(received: Iterable[ReceivedEvent], dataset_of: Callable[[str], N
         assumptions=sorted({assumption for event in events for assumption in event.assumptions}),
         inputs=inputs,
         outputs=outputs,
+        assertions={stated: each for each in reversed(ordered) for stated in each.event.assertions},
     )
 
 

@@ -19,7 +19,7 @@ class FilingRun(BaseModel):
 
 
 class TracedRun(Evidence):
-    """A run that has ever been on a filing's traces, before or after signing. It is kept as long as the filing."""
+    """A run that has ever been on a filing's traces, or has tested their data. It is kept as long as the filing."""
 
     filing = models.ForeignKey(Filing, models.PROTECT, related_name="traced_runs", db_index=False)
     run = models.ForeignKey(Run, models.PROTECT, related_name="+")

@@ -6,16 +6,18 @@ from lineage_app.core.work.leases import HeldLease
 from lineage_app.core.work.models import Work
 from lineage_app.core.work.queries import is_queued
 from lineage_app.core.work.registry import Blocks, handles
+from lineage_app.graph.quality.tested_data import tests_in
 from lineage_app.ingest import queries as intake
 from lineage_app.proofs.reconciliations import traces
 from lineage_app.proofs.replays.actions import REVIEW_RUN
-from reviews.filings import findings
+from reviews.filings import failed_tests, findings
 from reviews.filings.line_traces import trace_and_watch
 from reviews.filings.models import Filing, FilingRun, NoNumber, TracedRun, Watch
 from reviews.filings.proof_saves import require_unchanged
 from reviews.filings.proof_updates import proofs_in, update_proofs
 from reviews.filings.queries import DEFINITION, last_pinned_by
 from reviews.filings.traced_files import add_traced_files
+from tieout_engine.traces import Trace
 
 TRACE_FILING = "filings.trace"
 FIND_WATCHERS = "filings.find_watchers"
@@ -48,9 +50,14 @@ def trace_filing(work: Work, lease: HeldLease) -> None:
 
     update_proofs(filing, whole, groups, lease)
     # A filing does not rest on a run that only blank lines point at.
-    used = (group for group in groups if any(proof.status not in list(NoNumber) for proof in group.proofs))
+    used = [group for group in groups if any(proof.status not in list(NoNumber) for proof in group.proofs)]
     run_ids = {pk for group in used for pk in group.trace.run_pks}
     causes = list(findings.causes_in(filing, sorted(proofs_in(groups), key=lambda proof: proof.line.position)))
+    tests = tests_in(Trace({key: table for group in used for key, table in group.trace.tables.items()}))
+    causes += failed_tests.causes_in(filing, used, tests)
+    # So that a test's events are kept for as long as the filing is.
+    testers = {each.result.run_id for some in tests.values() for each in some} - {None}
+    TracedRun.objects.bulk_create((TracedRun(filing=filing, run_id=pk) for pk in testers), ignore_conflicts=True)
     with lease.atomic():
         require_unchanged(filing)
         _update_filing_runs(filing, run_ids)

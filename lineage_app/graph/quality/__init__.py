@@ -1,0 +1,1 @@
+"""The results of tests of data, and the snapshots that they tested."""

@@ -1,0 +1,268 @@
+"""Works out which data each result tested. Nothing is stored, so the order in which events came cannot matter.
+
+A result is of a table if its own run read or wrote that table, or if it names the table's snapshot. One that names
+none is of what the dataset held at the time: the last write to start before it, or, for a source, the nearest read.
+Runs of another period, entity or version are passed over. Whatever is of one snapshot is of every table with it.
+"""
+
+from bisect import bisect_right
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import UTC, datetime, timedelta
+from functools import reduce
+from operator import attrgetter, or_
+from typing import Any, NamedTuple, TypeVar
+
+from django.db.models import Exists, F, OuterRef, Q, QuerySet, Subquery
+
+from lineage_app.core.batches import batches, grouped
+from lineage_app.formats.events import SNAPSHOT_NAME
+from lineage_app.graph import aliases
+from lineage_app.graph.keys import version_key
+from lineage_app.graph.models import Dataset, Run, RunInput, RunOutput, RunState
+from lineage_app.graph.quality.models import QualityResult
+from lineage_app.graph.quality.queries import severity
+from tieout_engine.formats.assertions import Outcome
+from tieout_engine.sql.fingerprint import ENTITY, PERIOD
+from tieout_engine.traces import Trace
+
+K = TypeVar("K")
+_EARLIEST, _LATEST = datetime(1, 1, 3, tzinfo=UTC), datetime(9999, 12, 29, tzinfo=UTC)
+# SQLite limits how many terms a condition has.
+_SPANS_AT_ONCE = 100
+_OF_RUN = ("key", "first_event_at", "ended_at", "state", "parameters")
+_FIELDS = ("dataset", "run", "version", *(f"run__{name}" for name in _OF_RUN))
+
+
+class Data(NamedTuple):
+    """A dataset at one moment, with the run that wrote it, if one did, and those that read it."""
+
+    dataset: int
+    snapshot: str
+    writer: int | None
+    readers: frozenset[int] = frozenset()
+
+
+class Evidence(NamedTuple):
+    """A result, as it bears on some data."""
+
+    result: QualityResult
+    # Only its time ties it to the data.
+    is_inferred: bool = False
+    # It is of a source, and the same test was run nearer to the read. The source may have changed in between.
+    is_superseded: bool = False
+
+    @property
+    def blocks(self) -> bool:
+        return self.result.outcome in (Outcome.FAILED, Outcome.ERRORED) and not self.is_superseded
+
+    @property
+    def remark(self) -> str:
+        if self.is_superseded:
+            return "It named no snapshot, and was also run nearer to the read. The data may have changed in between."
+        return "It named no snapshot, so it is matched by its time." if self.is_inferred else ""
+
+
+@dataclass(frozen=True)
+class _Port:
+    """A run's read or write of a dataset."""
+
+    is_write: bool
+    dataset: int
+    run: int
+    version: str
+    run_key: str
+    started_at: datetime
+    ended_at: datetime | None
+    state: str
+    parameters: dict[str, str] = field(compare=False)
+
+    @property
+    def snapshot(self) -> str:
+        return self.version if SNAPSHOT_NAME.fullmatch(self.version) else ""
+
+    def could_be_tested_by(self, result: QualityResult) -> bool:
+        pairs = [(result.period, self.parameters.get(PERIOD)), (result.entity, self.parameters.get(ENTITY))]
+        if bool(result.snapshot) == bool(self.snapshot):
+            pairs.append((result.version, self.version))
+        if self.is_write and self.state != RunState.COMPLETE and (self.ended_at or _LATEST) < result.tested_at:
+            return False  # it left the dataset as it was
+        is_own_output = self.is_write and self.run == result.run_id
+        return not is_own_output and all(one == other for one, other in pairs if one and other)
+
+
+def tests_in(trace: Trace) -> dict[str, list[Evidence]]:
+    """Returns the tests of each of a trace's tables, by its key."""
+    readers = defaultdict(set)
+    for hop in filter(None, (table.run for table in trace.tables.values())):
+        for read in hop.reads:
+            readers[read.table].add(hop.run_pk)
+    return tests_of(
+        {
+            key: Data(table.dataset_pk, table.snapshot, table.run and table.run.run_pk, frozenset(readers[key]))
+            for key, table in trace.tables.items()
+        }
+    )
+
+
+def tests_around(run: Run) -> list[Evidence]:
+    """Returns the results that a run reported, and those of any other's tests of what it wrote."""
+    written = tests_of({each.pk: Data(each.dataset_id, each.snapshot, run.pk) for each in run.outputs.all()})
+    own = {each.pk: Evidence(each) for each in run.quality_results.select_related("dataset", "run")}
+    return _worst_first(({each.result.pk: each for some in written.values() for each in some} | own).values())
+
+
+def tests_of(wanted: Mapping[K, Data]) -> dict[K, list[Evidence]]:
+    """Returns the tests of each piece of data, worst first: the latest result for each outcome that a test has had."""
+    names = aliases.ids_of_each({each.dataset for each in wanted.values()})
+    every_name = Dataset.objects.filter(pk__among={pk for ids in names.values() for pk in ids})
+    tested = set(every_name.filter(Exists(QualityResult.objects.filter(dataset=OuterRef("pk")))).values_list("pk"))
+    # By each name of a dataset that has tests: its first name.
+    first = {pk: ids[0] for ids in names.values() if any((pk,) in tested for pk in ids) for pk in ids}
+    data = [each for each in wanted.values() if each.dataset in first]
+    index = _Index(first, data) if data else None
+    return {key: _summary(index.about(each)) if index and each.dataset in first else [] for key, each in wanted.items()}
+
+
+class _Index:
+    """The results that may bear on some data, by what they are known or taken to have tested."""
+
+    def __init__(self, first: dict[int, int], data: list[Data]) -> None:
+        self._first = first
+        results, ports = _load(first, data)
+        self._own: dict[object, list[QualityResult]] = defaultdict(list)
+        self._named = grouped((each for each in results if not each.is_confined), self._snapshot_of)
+        self._inferred: dict[_Port, list[Evidence]] = defaultdict(list)
+        ordered = sorted(ports, key=attrgetter("started_at", "run_key"))
+        sides = grouped(ordered, lambda port: (first[port.dataset], port.is_write))
+        writes = {(first[port.dataset], port.run_key): port for port in ordered if port.is_write}
+        for result in results:
+            dataset = first[result.dataset_id]
+            write = writes.get((dataset, result.writer_key))
+            is_of_own_output = write and write.run == result.run_id
+            self._own[dataset, bool(is_of_own_output), result.run_id].append(result)
+            if not result.is_confined:
+                for port in [write] if write else [] if result.is_of_writer_alone else _nearest(result, sides, dataset):
+                    self._inferred[port].append(Evidence(result, is_inferred=not write))
+        self._ports: dict[object, list[_Port]] = defaultdict(list)
+        for port in ordered:
+            if not port.is_write:
+                self._inferred[port] = _nearest_counts(self._inferred[port], port)
+            for alike in filter(None, (port.run, port.snapshot)):
+                self._ports[first[port.dataset], port.is_write, alike].append(port)
+
+    def _snapshot_of(self, result: QualityResult) -> tuple[int, str]:
+        return self._first[result.dataset_id], result.snapshot
+
+    def about(self, data: Data) -> Iterable[Evidence]:
+        dataset, is_written = self._first[data.dataset], data.writer is not None
+        alike = [data.snapshot, *([data.writer] if is_written else data.readers)]
+        ports = [port for each in alike for port in self._ports[dataset, is_written, each]]
+        inferred = [each for port in ports for each in self._inferred[port]]
+        inferred = [each for each in inferred if not (each.result.snapshot and data.snapshot)]
+        known = [each for run in data.readers for each in self._own[dataset, False, run]]
+        known += self._own[dataset, True, data.writer] + (self._named[dataset, data.snapshot] if data.snapshot else [])
+        return {each.result.pk: each for each in (*inferred, *map(Evidence, known))}.values()
+
+
+def _nearest(result: QualityResult, sides: dict[tuple[int, bool], list[_Port]], dataset: int) -> Iterator[_Port]:
+    """Yields the last write before a result, and the read that is nearest to it."""
+
+    def either_side(ports: list[_Port]) -> list[_Port | None]:
+        at = bisect_right(ports, result.tested_at, key=attrgetter("started_at"))
+        fitting = ((ports[i] for i in order) for order in (range(at - 1, -1, -1), range(at, len(ports))))
+        return [next((port for port in side if port.could_be_tested_by(result)), None) for side in fitting]
+
+    yield from filter(None, either_side(sides[dataset, True])[:1])
+    reads = filter(None, either_side(sides[dataset, False]))
+    yield from sorted(reads, key=lambda port: abs(port.started_at - result.tested_at))[:1]
+
+
+def _nearest_counts(found: list[Evidence], read: _Port) -> list[Evidence]:
+    """Lets the verdict that is nearest to a read speak for its test. Nothing says when a source changed."""
+
+    def distance(each: Evidence) -> timedelta:
+        return abs(each.result.tested_at - read.started_at)
+
+    verdicts = grouped(filter(_is_verdict, found), attrgetter("result.test"))
+    nearest = {test: min(map(distance, some)) for test, some in verdicts.items()}
+    return [
+        each._replace(is_superseded=distance(each) > nearest.get(each.result.test, distance(each))) for each in found
+    ]
+
+
+def _is_verdict(evidence: Evidence) -> bool:
+    return evidence.result.outcome not in (Outcome.ERRORED, Outcome.SKIPPED)
+
+
+def _summary(found: Iterable[Evidence]) -> list[Evidence]:
+    """Keeps one result for each test and outcome. A verdict replaces an error or a skip, but never another verdict."""
+    found = sorted(found, key=lambda each: (not each.is_superseded, each.result.tested_at, each.result.event))
+    decided = {each.result.test for each in found if _is_verdict(each) and not each.is_superseded}
+    kept = (each for each in found if _is_verdict(each) or each.result.test not in decided)
+    return _worst_first({(each.result.test, each.result.outcome): each for each in kept}.values())
+
+
+def _worst_first(found: Iterable[Evidence]) -> list[Evidence]:
+    return sorted(found, key=lambda each: (severity(each.result), each.result.test, each.result.dataset.key))
+
+
+def _load(first: dict[int, int], data: list[Data]) -> tuple[set[QualityResult], set[_Port]]:
+    """Returns the results that could be of this data, and the reads and writes that they could be of instead."""
+    names = grouped(first, first.__getitem__)
+    versions = {version_key(each.snapshot) for each in data} - {""}
+    runs = {run for each in data for run in (each.writer, *each.readers)} - {None}
+    ports, spans = set[_Port](), defaultdict[int, list[datetime]](list)
+    for is_write in (True, False):
+        side = [each for each in data if (each.writer is not None) == is_write]
+        rows = _rows(is_write).filter(dataset__among={pk for each in side for pk in names[first[each.dataset]]})
+        for some in (rows.filter(run__among=runs), rows.filter(version_key__among=versions)) if side else ():
+            for *fields, before, after in some.values_list(*_FIELDS, *_neighbours(is_write)):
+                ports.add(port := _Port(is_write, *fields))
+                spans[first[port.dataset]] += [before or _EARLIEST, after or _LATEST]
+
+    every = QualityResult.objects.filter(dataset__among=first).select_related("dataset", "run")
+    wanted = [
+        Q(run__among=runs),
+        Q(version_key__among=versions.union(version_key(port.version) for port in ports) - {""}),
+        Q(writer_key__among={port.run_key for port in ports if port.is_write}),
+        Q(period__among={port.parameters.get(PERIOD) for port in ports} - {None, ""}),
+        *_within(spans, names, "tested_at"),
+    ]
+    results = {each for condition in wanted for each in every.filter(condition)}
+
+    for result in results:
+        if first[result.dataset_id] in spans:
+            spans[first[result.dataset_id]].append(result.tested_at)
+    writers = Run.objects.filter(key__among={each.writer_key for each in results} - {""})
+    others = [(True, Q(run__in=writers, dataset__among=first))]
+    others += [(True, each) for each in _within(spans, names, "written_at")]
+    others += [(False, each) for each in _within(spans, names, "read_at")]
+    for is_write, condition in others:
+        ports.update(_Port(is_write, *fields) for fields in _rows(is_write).filter(condition).values_list(*_FIELDS))
+    return results, ports
+
+
+def _rows(is_write: bool) -> QuerySet[Any]:
+    """Returns the writes, or the reads by runs that made something of them. A run that only tests makes nothing."""
+    if is_write:
+        return RunOutput.objects.all()
+    return RunInput.objects.filter(Exists(RunOutput.objects.filter(run=OuterRef("run"))))
+
+
+def _neighbours(is_write: bool) -> tuple[Any, Subquery]:
+    """Returns expressions for the times between which a result could be of a write, or of a read."""
+    same = _rows(is_write).filter(dataset=OuterRef("dataset"))
+    if is_write:
+        later = same.filter(state=RunState.COMPLETE, written_at__gt=OuterRef("written_at")).order_by("written_at")
+        return F("run__first_event_at"), Subquery(later.values("written_at")[:1])
+    earlier = same.filter(read_at__lt=OuterRef("read_at")).order_by("-read_at")
+    later = same.filter(read_at__gt=OuterRef("read_at")).order_by("read_at")
+    return Subquery(earlier.values("read_at")[:1]), Subquery(later.values("read_at")[:1])
+
+
+def _within(spans: Mapping[int, Sequence[datetime]], names: Mapping[int, list[int]], time: str) -> Iterator[Q]:
+    """Yields conditions that together select each dataset's rows from the first of its times to the last."""
+    each = (Q(dataset__in=names[pk], **{f"{time}__range": (min(at), max(at))}) for pk, at in spans.items())
+    return (reduce(or_, some) for some in batches(each, _SPANS_AT_ONCE))
