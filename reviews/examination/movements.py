@@ -165,7 +165,7 @@ def _under_prior_logic(prior: FiledLine, line: FiledLine, progress: Progress) ->
 
 
 def _add_bars(outcome: Outcome, step: _Step, before: LineValue, filing_ids: list[int]) -> None:
-    before, after = _blank_as_no_rows(before, step.value), _blank_as_no_rows(step.value, before)
+    before, after = blank_as_no_rows(before, step.value), blank_as_no_rows(step.value, before)
     moved = money.difference(after.cell.computed or money.ZERO, before.cell.computed or money.ZERO)
 
     def bar(name: str, title: str, amount: Decimal, rows: int | None = None) -> Bar:
@@ -196,7 +196,7 @@ def _add_bars(outcome: Outcome, step: _Step, before: LineValue, filing_ids: list
     outcome.trace.tables |= {key: side.trace.tables[key] for side in (before, after) for key in side.cell.sources}
 
 
-def _blank_as_no_rows(value: LineValue, other: LineValue) -> LineValue:
+def blank_as_no_rows(value: LineValue, other: LineValue) -> LineValue:
     """Gives a blank cell an empty list of rows in the other value's file, so that the two can be compared."""
     if not (value.cell.is_blank and other.cell.answer and answers.place_of(other.cell.answer)):
         return value

@@ -1,6 +1,6 @@
 """Finds the filings, lines and rows that a reader may see, and checks what state a filing is in."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from datetime import date
 from functools import reduce
 from operator import add
@@ -22,7 +22,7 @@ from reviews.filings.models import ATTESTED, REVISED, FiledLine, Filing, Freeze,
 from reviews.filings.models.documents import Document
 from reviews.filings.models.lines import FiledLineQuerySet
 from tieout_engine.text import quoted
-from tieout_engine.traces import Trace
+from tieout_engine.traces import Table, Trace
 from tieout_engine.verdicts import Status
 
 # These can be megabytes, and a filing has its own copy.
@@ -125,20 +125,24 @@ def standing_filings_on(subjects: Collection[str]) -> QuerySet[Filing]:
     """
     standing = Filing.objects.filter(~is_replaced())
     watching = Watch.objects.filter(subject__among=subjects).values("filing")
-    found = standing.filter(Q(pk__in=watching) | Q(pk__among=_expired_on(standing, set(subjects))))
+    # These watch nothing any more, but keep their traces.
+    expired, wanted = standing.exclude(progress__expired_at=None), set(subjects)
+    touching = traces_with(expired, lambda table: not wanted.isdisjoint((table.dataset_key, table.snapshot)))
+    found = standing.filter(Q(pk__in=watching) | Q(pk__among=list(touching)))
     return found.select_related("report", "progress").defer(*DEFINITION).order_by("period", "entity", "pk")
 
 
-def _expired_on(filings: QuerySet[Filing], subjects: set[str]) -> set[int]:
-    """Returns the ids of the expired filings whose traces have a subject. They watch nothing, but keep their traces."""
-    proofs = LineProof.objects.filter(line__filing__in=filings.exclude(progress__expired_at=None))
+def traces_with(filings: QuerySet[Filing], is_wanted: Callable[[Table], bool]) -> dict[int, list[str]]:
+    """Returns the digests of the filings' traces that have a wanted table, by the id of each filing that has any."""
+    proofs = LineProof.objects.filter(line__filing__in=filings.order_by().values("pk"))
     pairs = list(proofs.values_list("line__filing", "trace_document").distinct())
-    touched = {
-        document.pk
-        for document in Document.objects.filter(pk__among={digest for _, digest in pairs if digest}).iterator(20)
-        if any({table.dataset_key, table.snapshot} & subjects for table in document.trace.tables.values())
-    }
-    return {filing for filing, digest in pairs if digest in touched}
+    documents = Document.objects.filter(pk__among={digest for _, digest in pairs if digest})
+    wanted = {each.pk for each in documents.iterator(20) if any(map(is_wanted, each.trace.tables.values()))}
+    found: dict[int, list[str]] = {}
+    for filing, digest in pairs:
+        if digest in wanted:
+            found.setdefault(filing, []).append(digest)
+    return found
 
 
 def earlier_filings(reader: User, filing: Filing) -> QuerySet[Filing]:

@@ -120,7 +120,7 @@ def test_a_new_filing_has_an_open_change_measured_again_and_voids_a_first_approv
     bank.file("5000", period="2026-12-31")
     found = desk.change(change)
     assert (found["state"], [each["is_void"] for each in found["decisions"]]) == ("validated", [True])
-    assert (found["impact"], found["unmeasured"][0]["period"]) == ([], "2026-12-31")
+    assert (impact(found), found["impact"][0]["remark"]) == ([(5000, 0)], "Its cell would be blank.")
 
 
 @pytest.mark.quick

@@ -1,5 +1,6 @@
 """Background work: validates a change, and does so again when what that rested on has changed."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -11,10 +12,9 @@ from lineage_app.core.work.leases import HeldLease
 from lineage_app.core.work.models import Work
 from lineage_app.core.work.registry import Blocks, handles
 from lineage_app.findings.notifications.actions import notify
-from lineage_app.graph.aliases import with_other_names
 from lineage_app.graph.fingerprints import current_fingerprint
 from lineage_app.graph.keys import name_key
-from lineage_app.graph.models import Run, RunState, Writer
+from lineage_app.graph.models import Run, RunState
 from reviews.changes import queries
 from reviews.changes.logic import UNKNOWN_JOB, Logic, last_run
 from reviews.changes.models import Candidate, Change
@@ -42,7 +42,7 @@ def validate_open_changes() -> None:
 def basis_of(change: Change) -> str | None:
     """Returns a digest of all that a validation rests on, or None while one of those filings is being traced."""
     candidate = change.candidate
-    evidence = impact.proofs_digest(impact.filings_on(_datasets(candidate.logic)))
+    evidence = impact.proofs_digest(impact.filings_on(substitutions.datasets_of(candidate.logic)))
     approved = queries.last_approved(candidate.job_key)
     return evidence and digest_of(change.proposal.revision, evidence, approved and approved.pk)
 
@@ -115,12 +115,6 @@ def _other_version(candidate: Candidate) -> tuple[Logic | None, Provenance | Non
     return (None, None) if run is None else (Logic.of_run(run), provenance_of(Logic.of_run(run), run))
 
 
-def _datasets(logic: Logic) -> set[str]:
-    """Returns the keys of the datasets that the version would write, and of those that its job has written."""
-    written = Writer.objects.filter(job__key=name_key(logic.job)).values_list("dataset__key", flat=True)
-    return substitutions.written_by(logic) | with_other_names(written)
-
-
 @dataclass
 class _Measurement:
     """Measures a version's impact by putting it in the place of its job's hops in the latest filings."""
@@ -130,17 +124,12 @@ class _Measurement:
     is_against_approved: bool = True
 
     @cached_property
-    def _outputs(self) -> set[str]:
-        return substitutions.written_by(self.logic)
+    def _is_replaced(self) -> Callable[[Table], bool]:
+        return substitutions.replaced_by(self.logic)
 
     def measure(self) -> Impact:
-        return impact.measure(_datasets(self.logic), self._before, self._after, is_excused=_is_changing_too)
-
-    def _is_replaced(self, table: Table) -> bool:
-        if table.run is None:
-            return False
-        is_own = Name(table.run.job_namespace, table.run.job) == self.logic.job
-        return is_own or table.dataset_key in self._outputs
+        datasets = substitutions.datasets_of(self.logic)
+        return impact.measure(datasets, self._before, self._after, is_excused=_is_changing_too)
 
     def _after(self, filing: Filing, table: Table, trace: Trace) -> Table | None:
         return substitutions.substitute_logic(table, self.logic, trace, filing) if self._is_replaced(table) else None

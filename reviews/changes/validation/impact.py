@@ -12,13 +12,16 @@ from lineage_app.proofs.rows.engine import on_failure
 from reviews.changes.validation.outcomes import Impact, LineImpact
 from reviews.examination import row_changes
 from reviews.examination.evidence import cell_of, replayed_hops, root_of
+from reviews.examination.movements import blank_as_no_rows
 from reviews.examination.prior_logic import LineValue
 from reviews.filings.models import FiledLine, Filing, LineProof, Watch
 from reviews.filings.queries import latest_filings, rows_versions
 from reviews.filings.traced_files import filing_workspace
+from tieout_engine import money
 from tieout_engine.digests import digest_of
 from tieout_engine.hops.single_hop import read_cells
 from tieout_engine.prover import prove
+from tieout_engine.report_lines import LineKind
 from tieout_engine.text import quoted
 from tieout_engine.traces import Hop, Table, Trace
 from tieout_engine.verdicts import CellProof, Fault, HopProof, Status, Unproven, Verdict
@@ -79,25 +82,41 @@ def measure_filing(
     Only the hops after a substituted table are run. A hop that breaks is a failure, unless it `is_excused`. With
     `is_reached`, only some of the datasets' tables count. The lines of an expired filing are listed as not measured.
     """
-    groups = _lines_on(filing, lambda table: table.dataset_key in dataset_keys and is_reached(table))
-    lines = sorted((line for group in groups for line in group.lines), key=lambda line: (line.position, line.pk))
+
+    def is_wanted(table: Table) -> bool:
+        return table.dataset_key in dataset_keys and is_reached(table)
+
     if expired_at := filing.progress.expired_at:
-        remark = f"The filing's evidence expired on {expired_at:%Y-%m-%d}."
-        return Impact([structs.replace(line_impact(line), remark=remark) for line in lines])
+        return not_measured(filing, is_wanted, f"The filing's evidence expired on {expired_at:%Y-%m-%d}.")
+    groups = _lines_on(filing, is_wanted)
+    lines = _in_order(groups)
     recorded = Trace({key: table for group in groups for key, table in group.trace.tables.items()})
     replayed = {key for group in groups for key in group.replayed}
     with filing_workspace(filing.pk) as space:
         old, new = (carry_through(recorded, partial(each, filing), replayed, space) for each in (before, after))
     tested = reusable_proofs(recorded)
     starts, ends = (_line_values(filing, groups, what_if, tested, with_rows) for what_if in (old, new))
-    compared = [(_compared(line, starts[line.pk], ends[line.pk]), (starts[line.pk], ends[line.pk])) for line in lines]
     failures, replaced = [reason for hop, reason in new.broken if not is_excused(hop)], new.changed - new.rerun
-    failures += [reason for line in lines for reason in _unrepeatable(ends[line.pk].cell, replaced)]
+    compared = []
+    for line in lines:
+        pair = starts[line.pk], ends[line.pk]
+        found = _compared(line, *pair)
+        if line.filed is None and not found.movement:
+            continue  # a blank line is listed only where it would get a value
+        if reasons := _unrepeatable(pair[1].cell, replaced):
+            found, failures = structs.replace(found, after=None, remark=reasons[0]), failures + reasons
+        compared.append((found, pair))
     impact = Impact([line for line, _ in compared], failures=list(dict.fromkeys(failures)))
     impact.assumptions = list(dict.fromkeys(old.assumptions + new.assumptions))
     if with_rows:
         _add_rows(impact, filing, compared)
     return impact
+
+
+def not_measured(filing: Filing, is_reached: Callable[[Table], bool], remark: str) -> Impact:
+    """Returns each filed line that rests on a reached table, with its computed value and why it is not measured."""
+    lines = (line for line in _in_order(_lines_on(filing, is_reached)) if line.filed is not None)
+    return Impact([structs.replace(line_impact(line), before=line.proof.computed, remark=remark) for line in lines])
 
 
 def line_impact(line: FiledLine) -> LineImpact:
@@ -121,12 +140,17 @@ class _Group(NamedTuple):
 def _lines_on(filing: Filing, is_wanted: Callable[[Table], bool]) -> list[_Group]:
     """Returns the filing's lines that rest on any wanted table."""
     groups = []
-    for lines in grouped(filing.lines.numbers().with_proofs(), lambda line: line.proof.trace_document_id).values():
+    numeric = (line for line in filing.lines.filter(text="").with_proofs() if line.definition.kind != LineKind.TEXT)
+    for lines in grouped(numeric, lambda line: line.proof.trace_document_id).values():
         trace = lines[0].proof.trace
         if any(map(is_wanted, trace.tables.values())):
             alike = grouped(lines, lambda line: frozenset(replayed_hops(line.proof.cell)))
             groups += [_Group(trace, replayed, some) for replayed, some in alike.items()]
     return groups
+
+
+def _in_order(groups: list[_Group]) -> list[FiledLine]:
+    return sorted((line for group in groups for line in group.lines), key=lambda line: (line.position, line.pk))
 
 
 def _unrepeatable(cell: CellProof, replaced: Collection[str]) -> list[str]:
@@ -170,11 +194,16 @@ def _why_unmeasurable(group: _Group, what_if: WhatIf) -> str:
 
 
 def _compared(line: FiledLine, start: LineValue, end: LineValue) -> LineImpact:
-    named = line_impact(line)
-    for side in (end, start):
-        if side.cell.computed is None:
-            return structs.replace(named, remark=side.cell.verdict.reason or "The line has no computed value.")
-    return structs.replace(named, before=start.cell.computed, after=end.cell.computed)
+    """Returns the line's two values. Beside a number, a blank amount or count is taken as zero."""
+    named, cells = line_impact(line), (start.cell, end.cell)
+    named.before, named.after = (cell.computed for cell in cells)
+    if start.cell.is_blank != end.cell.is_blank and named.kind != LineKind.RATIO:
+        named.before, named.after = (money.ZERO if cell.is_blank else cell.computed for cell in cells)
+        named.remark = "Its cell was blank." if start.cell.is_blank else "Its cell would be blank."
+    for value, cell in (named.after, end.cell), (named.before, start.cell):
+        if value is None:
+            return structs.replace(named, after=None, remark=cell.verdict.reason or "The line has no computed value.")
+    return named
 
 
 def _add_rows(impact: Impact, filing: Filing, compared: list[tuple[LineImpact, row_changes.Pair]]) -> None:
@@ -183,6 +212,7 @@ def _add_rows(impact: Impact, filing: Filing, compared: list[tuple[LineImpact, r
     for line, (start, end) in compared:
         if start.cell is end.cell or line.difference is None:
             continue
+        start, end = blank_as_no_rows(start, end), blank_as_no_rows(end, start)
         if start.cell.not_a_sum or end.cell.not_a_sum:
             line.remark = "It is not a sum of rows."
         elif not (start.cell.answer and end.cell.answer):

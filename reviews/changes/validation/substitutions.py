@@ -1,6 +1,6 @@
 """Puts a version that is not in a trace in the place of one that is."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from itertools import chain, product
 
 from django.db.models import Q
@@ -9,7 +9,7 @@ from msgspec import structs
 from lineage_app.graph import aliases
 from lineage_app.graph.fingerprints import current_fingerprint
 from lineage_app.graph.keys import name_key, subject_key
-from lineage_app.graph.models import Dataset, Run, RunInput, RunOutput, RunState
+from lineage_app.graph.models import Dataset, Run, RunInput, RunOutput, RunState, Writer
 from lineage_app.graph.traces import trace_of_run
 from lineage_app.proofs.reconciliations import sides
 from lineage_app.proofs.reconciliations.models import Announcement
@@ -47,6 +47,23 @@ def substitute_logic(table: Table, logic: Logic, trace: Trace, filing: Filing) -
 def written_by(logic: Logic) -> set[str]:
     """Returns the keys of a version's outputs, under any of their names."""
     return aliases.with_other_names(map(subject_key, logic.outputs)) | set(map(name_key, logic.outputs))
+
+
+def datasets_of(logic: Logic) -> set[str]:
+    """Returns the keys of the datasets that the version would write, and of those that its job has written."""
+    written = Writer.objects.filter(job__key=name_key(logic.job)).values_list("dataset__key", flat=True)
+    return written_by(logic) | aliases.with_other_names(written)
+
+
+def replaced_by(logic: Logic) -> Callable[[Table], bool]:
+    """Returns a test for the tables whose run the version would take the place of: its job's, or its outputs'."""
+    outputs = written_by(logic)
+
+    def is_replaced(table: Table) -> bool:
+        run = table.run
+        return run is not None and (Name(run.job_namespace, run.job) == logic.job or table.dataset_key in outputs)
+
+    return is_replaced
 
 
 def standalone_trace(logic: Logic, run: Run | None) -> Trace:
