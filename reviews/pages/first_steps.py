@@ -212,12 +212,9 @@ def _findings(preparers: list[User], filing: Filing | None, blockers: list[Block
     step.is_temporary = any(blocker.is_temporary for blocker in blockers)
     if filing and not step.is_temporary:
         step.links = [Link(each.what, each.address, each.why) for each in blockers[:MAX_LINKS]]
-        step.actions = [
-            Link("See all that blocks it", reverse("sign-off", args=[filing.pk])),
-            Link(
-                "Create the filing again", reverse("new-filing", args=[filing.report.slug], query={"like": filing.pk})
-            ),
-        ]
+        step.actions = [Link("See all that blocks it", reverse("sign-off", args=[filing.pk]))]
+        if not filing.is_frozen:
+            step.actions.append(Link("Change its values", reverse("edit-values", args=[filing.pk])))
     return step
 
 

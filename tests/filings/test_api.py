@@ -60,7 +60,7 @@ def test_a_json_number_keeps_its_cents_and_a_missing_value_stays_blank(people):
     body = b'{"entity": "bank", "period": "2026-09-30", "rounding": 0.01, "values": {"L1": 12417893123456789.41}}'
     filing = people.preparer.api("POST", "/reports/form/filings", body).json()["id"]
     assert [line["filed"] for line in people.auditor.get(f"/filings/{filing}")["lines"]] == ["12417893123456789.41"]
-    assert "Left blank, which is not zero: L2." in people.auditor.page(f"/filings/{filing}")
+    assert "Left blank, which is not zero: L2." in people.auditor.page(f"/filings/{filing}/sign-off")
     assert [each["id"] for each in people.auditor.get("/filings")["results"]] == [filing]
 
 

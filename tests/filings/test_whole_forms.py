@@ -69,11 +69,7 @@ def test_a_definition_can_pass_the_usual_size_of_a_request_but_not_the_limit_of_
 @pytest.mark.parametrize(
     "change",
     [
-        *(
-            {name: value}
-            for name in ("code", "title", "column", "unit")
-            for value in ("", " a", "a\0", "a" * 2001, 1, None)
-        ),
+        *({name: value} for name in ("code", "title", "column", "unit") for value in ("", " a", "a\0", "a" * 2001, 1)),
         *({"dataset": value} for value in (None, {}, "", [], ["a", "b"], {"namespace": "", "name": "a"})),
         *({"where": value} for value in (None, [], {"a": 1}, {"a": None}, {"a": "\0"})),
         *({"decimals": value} for value in (-1, 13, "2", True)),

@@ -48,7 +48,7 @@ def test_only_those_who_can_take_a_step_get_its_button(bank, people):
     assert ["Confirm 1 source" in each.page("/") for each in (people.preparer, people.auditor)] == [True, False]
 
 
-def test_a_mistyped_value_is_shown_with_the_way_to_file_again(bank, desk, people):
+def test_a_mistyped_value_is_shown_with_the_way_to_change_it(bank, desk, people):
     bank.sql("report", TOTAL, bank.source())
     bank.file("1136.57")
     desk.baseline()

@@ -24,6 +24,8 @@ def test_every_kind_of_work_is_loaded_and_says_what_it_blocks():
         "scope.survey": Blocks.WATCHERS,
         "filings.find_watchers": Blocks.WATCHERS,
         "filings.trace": Blocks.FILING,
+        "filings.test_edits": Blocks.FILING,
+        "ledger.tie": Blocks.FILING,
         "filings.upgrade": Blocks.OUTDATED_FILINGS,
         "gaps.run": Blocks.FILINGS_ON_RUN,
         "replays.review": Blocks.FILINGS_ON_RUN,
