@@ -8,9 +8,12 @@ from django.urls import path
 from drf_spectacular.types import OpenApiTypes
 from drf_spectacular.utils import OpenApiParameter
 from rest_framework.request import Request
+from rest_framework.response import Response
 
 from lineage_app.accounts.authentication import signed_in
+from lineage_app.accounts.models import User
 from lineage_app.accounts.roles import Ability
+from lineage_app.core.errors import WrongState
 from lineage_app.core.web.api_views import CREATED, CSV, EndpointSet, operation, validated
 from lineage_app.core.web.bodies import whole_body
 from lineage_app.core.web.listings import csv_export
@@ -25,6 +28,8 @@ from reviews.changes.actions.scope_removals import MODELS, propose_removal
 from reviews.changes.dbt_gate import ask_for_project
 from reviews.changes.gate import ask_gate
 from reviews.changes.logic import Logic
+from reviews.changes.restatements.results import restatement_of
+from reviews.examination.serializers import UnderwaySerializer
 from reviews.proposals.api import ProposalListView, ProposalViewSet
 from reviews.proposals.models import ProposalKind
 from reviews.proposals.serializers import ReasonSerializer
@@ -59,11 +64,26 @@ class ChangeViewSet(EndpointSet):
     @operation(needs=Ability.READ_ROWS, reply=CSV)
     def rows(self, request: Request, proposal_id: int, filing_id: int, code: str) -> StreamingHttpResponse:
         """The source rows that a change moves in one line. The export is journalled."""
+        return _rows_export(signed_in(request), proposal_id, filing_id, code, is_restated=False)
+
+    @operation(reply={200: serializers.RestatedLineSerializer(many=True), 202: UnderwaySerializer})
+    def restatement(self, request: Request, proposal_id: int) -> object:
+        """Each line that rests on the change's job, in every unreplaced filing, as computed then and by this version.
+
+        The first request starts the work. It creates no filing.
+        """
         reader = signed_in(request)
-        line, by_kind = moved_rows.moved_rows(reader, queries.find_change(reader, proposal_id), filing_id, code)
-        for rows in by_kind.values():
-            rows.record_export()
-        return csv_export(f"change-{proposal_id}-{code}-rows", chain(*by_kind.values()), moved_rows.columns_for(line))
+        found = restatement_of(reader, queries.find_change(reader, proposal_id))
+        for each in found.stopped:
+            raise WrongState(f"Filing {each.filing.pk} was not recomputed. {' '.join(each.notes)}")
+        if found.is_underway:
+            return Response(UnderwaySerializer(found).data, status=202, headers={"Retry-After": "1"})
+        return found.lines
+
+    @operation(needs=Ability.READ_ROWS, reply=CSV)
+    def restated_rows(self, request: Request, proposal_id: int, filing_id: int, code: str) -> StreamingHttpResponse:
+        """The source rows that move in one line of a restatement. The export is journalled."""
+        return _rows_export(signed_in(request), proposal_id, filing_id, code, is_restated=True)
 
     @operation(needs=Ability.PROPOSE_CHANGES, body=ReasonSerializer, reply=CREATED)
     def baseline(self, request: Request) -> object:
@@ -160,6 +180,16 @@ class ClientViewSet(EndpointSet):
         return {"pending": False, **RunSerializer(run).data, **summary}
 
 
+def _rows_export(
+    reader: User, change_id: int, filing_id: int, code: str, *, is_restated: bool
+) -> StreamingHttpResponse:
+    change = queries.find_change(reader, change_id)
+    line, by_kind = moved_rows.moved_rows(reader, change, filing_id, code, is_restated=is_restated)
+    for rows in by_kind.values():
+        rows.record_export()
+    return csv_export(f"change-{change_id}-{code}-rows", chain(*by_kind.values()), moved_rows.columns_for(line))
+
+
 def _as_request_body(logic: Logic) -> dict[str, Any]:
     datasets = {side: [name._asdict() for name in getattr(logic, side)] for side in ("inputs", "outputs")}
     plain = {name: getattr(logic, name) for name in ("sql", "dialect", "parameters")}
@@ -177,6 +207,12 @@ urlpatterns = [
     ),
     ChangeViewSet.route(
         "changes/<int:proposal_id>/filings/<int:filing_id>/lines/<str:code>/rows.csv", "api-moved-rows", get="rows"
+    ),
+    ChangeViewSet.route("changes/<int:proposal_id>/restatement", "api-restatement", get="restatement"),
+    ChangeViewSet.route(
+        "changes/<int:proposal_id>/restatement/filings/<int:filing_id>/lines/<str:code>/rows.csv",
+        "api-restated-rows",
+        get="restated_rows",
     ),
     ChangeViewSet.route("baselines", "api-baselines", post="baseline"),
     ScopeViewSet.route("scope", "api-scope", get="retrieve", post="widen"),

@@ -1,4 +1,4 @@
-"""Proposed versions of jobs, changes with their validations, and the contents seen in mapping tables."""
+"""Proposed versions of jobs, changes with their validations and recomputations, and mapping tables' contents."""
 
 from functools import cached_property
 from typing import Self
@@ -14,8 +14,10 @@ from lineage_app.graph.keys import name_key
 from lineage_app.graph.models import Dataset, Run
 from lineage_app.journal.models import Entry, Evidence, Freezable
 from reviews.changes.logic import Logic
-from reviews.changes.validation.outcomes import Check, Impact, Outcome, Provenance
+from reviews.changes.validation.outcomes import Check, Impact, LineImpact, Outcome, Provenance
+from reviews.filings.models import Filing
 from reviews.proposals.models import Proposal
+from tieout_engine.traces import Trace
 
 
 class Candidate(Freezable):
@@ -120,3 +122,46 @@ class ReferenceContent(HasPage, models.Model):
     @cached_property
     def impact(self) -> Impact:
         return msgspec.json.decode(self.impact_json, type=Impact)
+
+
+class Recomputation(BaseModel):
+    """What a change's version gives on one filing. It is a cache: deleting one loses nothing."""
+
+    change = models.ForeignKey(Change, models.PROTECT, related_name="+", db_index=False)
+    filing = models.ForeignKey(Filing, models.PROTECT, related_name="+")
+    # Of the version and of the filing's proofs, so that it is worked out again when either changes.
+    basis = models.CharField(max_length=64)
+    line_count = models.PositiveIntegerField()
+    moved_count = models.PositiveIntegerField()
+    unmeasured_count = models.PositiveIntegerField()
+    notes = models.JSONField(default=list)
+    # The tables that the moved rows are in.
+    sources_json = models.TextField()
+    made_at = models.DateTimeField(default=timezone.now, db_index=True)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["change", "filing"], name="a_filing_is_recomputed_once")]
+
+    @cached_property
+    def sources(self) -> Trace:
+        return msgspec.json.decode(self.sources_json, type=Trace)
+
+
+class RecomputedLine(BaseModel):
+    """One line of a recomputation. Each has a row of its own, so that years of a long form can be paged."""
+
+    recomputation = models.ForeignKey(Recomputation, models.CASCADE, related_name="lines", db_index=False)
+    code = models.CharField(max_length=100)
+    position = models.PositiveIntegerField()
+    # What a filter looks in: its label, code, report and entity.
+    names = models.TextField()
+    # It was measured, and stays as it is.
+    is_unmoved = models.BooleanField()
+    impact_json = models.TextField()
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["recomputation", "code"], name="a_line_is_recomputed_once")]
+
+    @cached_property
+    def impact(self) -> LineImpact:
+        return msgspec.json.decode(self.impact_json, type=LineImpact)

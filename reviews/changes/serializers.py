@@ -113,6 +113,14 @@ class ImpactSerializer(UnmeasuredSerializer):
     rows_moved = serializers.IntegerField(source="row_count")
 
 
+class RestatedLineSerializer(ImpactSerializer):
+    before = AmountField(allow_null=True, help_text="As the filing computed it, before rounding and adjustments.")
+    after = AmountField(allow_null=True, help_text="Null if it could not be measured. `remark` then says why.")
+
+    def to_representation(self, instance: Any) -> dict[str, Any]:
+        return super().to_representation(instance.impact)
+
+
 class ChangeSerializer(ProposalDetailSerializer):
     job = NameSerializer(source="change.candidate.logic.job")
     transform_version = serializers.CharField(source="change.candidate.logic.label")

@@ -1,12 +1,20 @@
 from django.urls import path
 
-from reviews.changes.views import changes, controls
+from reviews.changes.views import changes, controls, restatements
 
 urlpatterns = [
     path("jobs/<int:job_id>/new-change", changes.new_change, name="new-change"),
     path("changes/<int:proposal_id>", changes.change, name="change"),
     path("changes/<int:proposal_id>/edit", changes.edit_change, name="edit-change"),
     path("changes/<int:proposal_id>/filings/<int:filing_id>/lines/<str:code>", changes.rows_moved, name="moved-rows"),
+    path("changes/<int:proposal_id>/restatement", restatements.restatement, name="restatement"),
+    path(
+        "changes/<int:proposal_id>/restatement/filings/<int:filing_id>/lines/<str:code>",
+        changes.rows_moved,
+        {"is_restated": True},
+        name="restated-rows",
+    ),
+    path("proposals/<int:proposal_id>/in-doubt", restatements.in_doubt, name="in-doubt"),
     path("new-baseline", controls.new_baseline, name="new-baseline"),
     path("baselines/<int:proposal_id>", controls.baseline, name="baseline"),
     path("reference-contents/<int:content_id>", controls.reference_content, name="reference-content"),

@@ -33,6 +33,8 @@ class Rules:
     has_effective_dates: bool = False
     # Returns the runs that a revocation with this last day would leave without an approval.
     runs_losing_cover: Callable[[Proposal, date | None], QuerySet[Run]] = lambda proposal, day: Run.objects.none()
+    # Returns the unreplaced filings that rest on those runs.
+    filings_on_runs: Callable[[QuerySet[Run]], Iterable[object]] = lambda runs: ()
     # Before a revocation, and before a withdrawal. The pages ask these too, so that they offer only what would work.
     check_revocation: Callable[[Proposal], None] = _nothing
     check_withdrawal: Callable[[Proposal], None] = _nothing

@@ -22,6 +22,9 @@ BY_ROLES = [
     ("POST", ANYONE, "api-gate api-gate-dbt api-scope-datasets"),
     ("POST", ANYONE - {"admin"}, "comment-on-finding ask answer api-finding-comments api-questions api-answers"),
     ("GET", ROW_READERS, "moved-rows api-moved-rows attachment api-attachment"),
+    ("GET", ANYONE, "restatement api-restatement in-doubt"),
+    ("POST", ANYONE, "restatement"),
+    ("GET", ROW_READERS, "restated-rows api-restated-rows"),
     ("GET POST", {"engineer"}, "new-change edit-change new-baseline"),
     ("POST", {"engineer"}, "api-changes api-baselines"),
     ("PUT", {"engineer"}, "api-change"),
@@ -58,6 +61,7 @@ def route_arguments(bank, people, line):
     change = desk.propose(
         "report", "SELECT sum(amount) AS value FROM staged", by=people.add("ci", "engineer"), attachments=MEMO
     )
+    people.engineer.api("GET", f"/changes/{change}/restatement", expect=202)
     bank.send({"dataset": mention("tagged", tags={"regulatory_scope": True})})
     tagged = Dataset.objects.get(name="tagged")
     adjustment = desk.adjust(line, "1.00")

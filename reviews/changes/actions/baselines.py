@@ -18,6 +18,7 @@ from reviews.changes import queries
 from reviews.changes.actions.changes import apply_decision
 from reviews.changes.logic import UNKNOWN_LOGIC, Logic, has_known_logic, last_run_of_each
 from reviews.changes.models import Candidate
+from reviews.changes.restatements.doubts import filings_on_runs
 from reviews.changes.validation.provenance import provenance_of
 from reviews.proposals.actions import proposals
 from reviews.proposals.kinds import RULES, Rules
@@ -103,4 +104,5 @@ RULES[ProposalKind.BASELINE] = Rules(
     contributors=_contributors,
     has_effective_dates=True,
     runs_losing_cover=queries.runs_losing_cover,
+    filings_on_runs=filings_on_runs,
 )

@@ -20,6 +20,7 @@ from lineage_app.journal import actions as journal
 from reviews.changes import queries
 from reviews.changes.logic import Logic, last_run
 from reviews.changes.models import Candidate, Change
+from reviews.changes.restatements.doubts import filings_on_runs
 from reviews.changes.tasks.run_approvals import check_runs_of_job
 from reviews.changes.tasks.validation import VALIDATE, basis_of, validate_open_changes
 from reviews.proposals.actions import proposals
@@ -187,4 +188,5 @@ RULES[ProposalKind.CHANGE] = Rules(
     contributors=_contributors,
     has_effective_dates=True,
     runs_losing_cover=queries.runs_losing_cover,
+    filings_on_runs=filings_on_runs,
 )

@@ -20,5 +20,7 @@ def revocation_preview(request: HttpRequest, proposal: Proposal, last_day: Bound
     day = None
     with suppress(ValidationError):
         day = last_day.field.clean(last_day.data or request.GET.get(last_day.html_name))
-    runs = RULES[proposal.kind].runs_losing_cover(proposal, day)
-    return {"proposal": proposal, "field": last_day, "day": day, "runs": runs[:MAX_RUNS_SHOWN], "count": runs.count()}
+    rules = RULES[proposal.kind]
+    runs = rules.runs_losing_cover(proposal, day)
+    context = {"proposal": proposal, "field": last_day, "day": day, "filings": list(rules.filings_on_runs(runs))}
+    return context | {"runs": runs[:MAX_RUNS_SHOWN], "count": runs.count()}

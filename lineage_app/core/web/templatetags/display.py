@@ -36,6 +36,8 @@ _APPEARANCE = {
     **dict.fromkeys(("open", "overdue", "blocked", "unfinished"), "broken"),
     **dict.fromkeys(("blank", "entered"), "plain"),
     "not signed": "pending",
+    "measured": "plain",
+    **dict.fromkeys(("partly measured", "not measured"), "notable"),
     "within tolerance": "plain",
     "outside tolerance": "broken",
     "no trial balance": "broken",
