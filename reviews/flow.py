@@ -2,10 +2,11 @@
 
     1. events, a snapshot, a tag  ->  SURVEY extends scope  ->  4
     2. any evidence               ->  FIND_WATCHERS  ->  TRACE_FILING proves the lines  ->  3
-    3. a filing is traced         ->  its own checks, TEST_EDITS and VALIDATE  ->  4
+    3. a filing is traced         ->  its own checks, TEST_EDITS, FIND_OLD_ROWS and VALIDATE  ->  4
     4. runs need review           ->  FIND_RUN_GAPS, REVIEW_RUN, and CHECK_RUN  ->  REVIEW_REFERENCE
     5. a waiver is decided        ->  REVIEW_REFERENCE
     6. a replay is overturned     ->  2, the only step back
+    7. an amendment is signed     ->  FIND_OLD_ROWS in the other filings
 
 The names in capitals are kinds of background work. Each function runs in the transaction that stores its cause, so
 neither is stored without the other. Lower packages call them through `lineage_app.core.work.hooks.flow`.
@@ -34,6 +35,7 @@ from reviews.filings.findings import runs_since_signing
 from reviews.filings.ledger.tasks import request_ties
 from reviews.filings.models import Filing
 from reviews.filings.tasks.line_proofs import FIND_WATCHERS
+from reviews.incidents import corrections
 from reviews.signoff.actions.amendments import close_request_once_replaced
 from tieout_engine.digests import digest_of
 
@@ -83,6 +85,7 @@ def filing_traced(filing: Filing, run_ids: set[int]) -> None:
     request_ties(filing)
     request_tests(filing)
     close_request_once_replaced(filing)
+    corrections.check_filing(filing)
 
     request_work(FIND_RUN_GAPS, run_ids)  # a dataset that they read may have gained a writer
     # Whatever a filing rests on is in scope, even where the survey has not got that far.
@@ -115,3 +118,8 @@ def replay_overturned(dataset_key: str) -> None:
     the schedule to go round again.
     """
     evidence_changed([dataset_key])
+
+
+def amendment_signed(amendment: Filing) -> None:
+    """Step 7, at an amendment's first signature: other filings may still rest on the rows that it has corrected."""
+    corrections.check_filings_beside(amendment)

@@ -16,7 +16,6 @@ from lineage_app.core.work.hooks import flow
 from lineage_app.findings.models import Comment, Finding, FindingKind, FindingOrigin, State
 from lineage_app.findings.notifications.actions import notify
 from lineage_app.journal import actions as journal
-from tieout_engine.digests import digest_of
 from tieout_engine.errors import BadInput
 from tieout_engine.money import DOLLAR
 from tieout_engine.text import quoted
@@ -60,7 +59,7 @@ def report_causes(origin: FindingOrigin, causes: Iterable[Cause]) -> None:
 
     The checks are Tieout's own, so the journal names no actor.
     """
-    found = {digest_of(str(origin), cause.kind, cause.about): cause for cause in causes}
+    found = {origin.key_of(cause.kind, cause.about): cause for cause in causes}
     known = Finding.objects.select_for_update().filter(origin=str(origin)).exclude(state=State.CLOSED)
     for finding in known.order_by("pk"):
         cause = found.pop(finding.key, None)

@@ -12,6 +12,7 @@ from lineage_app.core.database.models import BaseModel, HasPage
 from lineage_app.graph.models import Run
 from lineage_app.journal.models import Act
 from tieout_engine import money
+from tieout_engine.digests import digest_of
 
 DAYS_TO_CORRECT = 14
 
@@ -68,6 +69,10 @@ class FindingOrigin(NamedTuple):
 
     def __str__(self) -> str:
         return ":".join(str(each) for each in self if each)
+
+    def key_of(self, kind: FindingKind, about: str) -> str:
+        """Returns the `key` of the finding that it raises for a cause."""
+        return digest_of(str(self), kind, about)
 
 
 class State(models.TextChoices):

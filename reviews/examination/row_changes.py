@@ -89,11 +89,11 @@ def _compare_alike(pairs: Mapping[int, Pair], filing_ids: Collection[int]) -> di
             f"FROM ({sides}) r JOIN (VALUES {rules}) rules(source, dataset, way) USING (source) "
             f"LEFT JOIN ({exported}) e USING (source, _row)"
         )
-        return _keep(_changes(rows), pairs, space)
+        return keep_changes(_changes(rows), pairs, space)
 
 
-def _keep(changes: str, numbers: Collection[int], space: Workspace) -> dict[int, Changes]:
-    """Stores the changes in one file, which has a list for each pair and kind."""
+def keep_changes(changes: str, numbers: Collection[int], space: Workspace) -> dict[int, Changes]:
+    """Stores changed rows in one file, which has a list for each value of the query's `list` and `kind`."""
     parts = {n * len(KINDS) + offset: (n, kind) for n in numbers for offset, kind in enumerate(KINDS)}
     part = f"list * {len(KINDS)} + list_position({list(KINDS)}, kind) - 1"
     query = f"SELECT {part} AS part, * EXCLUDE (list, kind) FROM ({changes}) ORDER BY part, source, _row, contribution"

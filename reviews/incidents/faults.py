@@ -10,18 +10,21 @@ class _Fault(Struct, tag_field="kind", omit_defaults=True, frozen=True):
 
 
 class BadRows(_Fault, tag="rows", frozen=True):
-    """Rows of a source that are wrong. They are named by `keys`, by `where`, or by a `corrected` snapshot."""
+    """Rows of a source that are wrong. They are named by `keys`, by `where`, by both, or by a `corrected` snapshot."""
 
     dataset: Name
-    # Each key has a value for each of the dataset's key columns.
+    # Each key has a value for each of the dataset's key columns, in the order of its schema.
     keys: list[list[str]] = []
     # A SQL condition on the dataset's columns.
     where: str = ""
     # The values that the rows named by `keys` or `where` should have had. Without any, they should not be there.
     values: dict[str, str | None] = {}
-    # The rows of `wrong` that differ from those of `corrected` are the bad ones.
+    # The snapshot in which the rows are wrong. In any other, a row is bad only if it still has the same values.
     wrong: str = ""
+    # The rows of `wrong` that differ from those of this snapshot are the bad ones.
     corrected: str = ""
+    # Rows that only `corrected` has came later, and were not missing.
+    ignores_new_rows: bool = False
 
 
 class BadRun(_Fault, tag="run", frozen=True):

@@ -1,6 +1,6 @@
 """What a difference in logic, or in a mapping table, does to each line of a filing."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Container, Sequence
 from functools import cache, partial
 from typing import NamedTuple
 
@@ -76,11 +76,13 @@ def measure_filing(
     with_rows: bool = True,
     is_excused: Callable[[Hop], bool] = lambda hop: False,
     is_reached: Callable[[Table], bool] = lambda table: True,
+    codes: Container[str] | None = None,
 ) -> Impact:
     """Computes each of the filing's lines that rests on one of the datasets in two ways, and returns the differences.
 
     Only the hops after a substituted table are run. A hop that breaks is a failure, unless it `is_excused`. With
-    `is_reached`, only some of the datasets' tables count. The lines of an expired filing are listed as not measured.
+    `is_reached`, only some of the datasets' tables count, and with `codes` only some lines. The lines of an expired
+    filing are listed as not measured.
     """
 
     def is_wanted(table: Table) -> bool:
@@ -88,7 +90,7 @@ def measure_filing(
 
     if expired_at := filing.progress.expired_at:
         return not_measured(filing, is_wanted, f"The filing's evidence expired on {expired_at:%Y-%m-%d}.")
-    groups = _lines_on(filing, is_wanted)
+    groups = _lines_on(filing, is_wanted, codes)
     lines = _in_order(groups)
     recorded = Trace({key: table for group in groups for key, table in group.trace.tables.items()})
     replayed = {key for group in groups for key in group.replayed}
@@ -137,10 +139,11 @@ class _Group(NamedTuple):
     lines: list[FiledLine]
 
 
-def _lines_on(filing: Filing, is_wanted: Callable[[Table], bool]) -> list[_Group]:
+def _lines_on(filing: Filing, is_wanted: Callable[[Table], bool], codes: Container[str] | None = None) -> list[_Group]:
     """Returns the filing's lines that rest on any wanted table."""
     groups = []
     numeric = (line for line in filing.lines.filter(text="").with_proofs() if line.definition.kind != LineKind.TEXT)
+    numeric = (line for line in numeric if codes is None or line.code in codes)
     for lines in grouped(numeric, lambda line: line.proof.trace_document_id).values():
         trace = lines[0].proof.trace
         if any(map(is_wanted, trace.tables.values())):

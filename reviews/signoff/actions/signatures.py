@@ -7,6 +7,7 @@ from lineage_app.accounts.actions.passwords import require_password
 from lineage_app.accounts.models import User
 from lineage_app.core.errors import NotAllowed, WrongState
 from lineage_app.core.work.actions import request_work
+from lineage_app.core.work.hooks import flow
 from lineage_app.findings.notifications.actions import notify
 from lineage_app.graph.scope.models import ScopedRun
 from lineage_app.journal import actions as journal
@@ -57,6 +58,8 @@ def sign_filing(filing: Filing, *, meaning: Meaning, password: str, digest: str 
             ):
                 rows.update(is_frozen=True)
             request_work(TRACE_FILING, filter(None, [filing.amends_id]))  # its findings close, now that it is replaced
+            if filing.amends_id:
+                flow.amendment_signed(filing)
         Progress.objects.filter(filing=filing).update(signed_as=meaning)
         signature = _record(filing, meaning, current, lines, actor)
         _notify_next_signers(signature)

@@ -1,0 +1,219 @@
+"""Finds the source rows that signed amendments have corrected, and the filings that still rest on the old ones."""
+
+from collections.abc import Iterator
+from threading import Lock
+from typing import NamedTuple
+
+from cachetools import LRUCache, cached
+from django.db.models import Exists, OuterRef, QuerySet
+
+from lineage_app.core.batches import grouped
+from lineage_app.core.work.actions import request_work
+from lineage_app.core.work.leases import HeldLease
+from lineage_app.core.work.models import Work
+from lineage_app.core.work.registry import Blocks, handles
+from lineage_app.findings.actions import Cause
+from lineage_app.findings.models import Finding, FindingCheck, FindingKind, FindingOrigin, State
+from lineage_app.graph import aliases
+from lineage_app.proofs.rows.engine import on_failure, workspace
+from lineage_app.snapshots.queries import snapshot_statuses
+from reviews.changes.validation.impact import proofs_digest
+from reviews.changes.validation.outcomes import Impact, LineImpact
+from reviews.filings.findings import report_on_filing
+from reviews.filings.models import Document, Filing, LineProof, Watch
+from reviews.filings.queries import DEFINITION, has_been_replaced, is_replaced, lock_filing, same_as
+from reviews.incidents.faults import BadRows
+from reviews.incidents.reach import rows
+from reviews.incidents.reach.patches import patch_for
+from reviews.incidents.reach.sources import BadSource
+from tieout_engine.digests import digest_of
+from tieout_engine.names import Name
+from tieout_engine.text import counted, quoted
+from tieout_engine.traces import Trace
+from tieout_engine.verdicts import Unproven
+
+FIND_OLD_ROWS = "incidents.find_old_rows"
+_CHECK = "corrections"
+
+
+class Correction(NamedTuple):
+    amendment_id: int
+    fault: BadRows
+
+    @property
+    def about(self) -> str:
+        return digest_of(self.fault)
+
+
+def faults_of(finding: Finding) -> list[BadRows]:
+    """Returns the rows that a `source_corrected` finding is about, or none once that amendment is itself replaced."""
+    if finding.kind != FindingKind.SOURCE_CORRECTED or not finding.checked_id:
+        return []
+    found = corrections_for(finding.checked_id)
+    return [each.fault for each in found if _key_of_finding(finding.checked_id, each) == finding.key][:1]
+
+
+def check_filing(filing: Filing) -> None:
+    """Has a draft checked for old rows, and closes the findings of a replaced filing.
+
+    A signed filing's rows never change, so it is checked only when an amendment is signed.
+    """
+    if _signed_amendments().exists() and (not filing.is_frozen or has_been_replaced(filing)):
+        request_work(FIND_OLD_ROWS, [filing.pk])
+
+
+def check_filings_beside(amendment: Filing) -> None:
+    """Has every filing checked that shares a dataset with the amendment, or with what that replaces."""
+    sharing = _sharing_a_dataset(Watch.objects.filter(same_as(amendment, "filing__")))
+    request_work(FIND_OLD_ROWS, sharing.filter(~is_replaced()).values_list("pk", flat=True))
+
+
+@handles(FIND_OLD_ROWS, blocks=Blocks.FILING)
+def find_old_rows(work: Work, lease: HeldLease) -> None:
+    """Raises a finding for each correction that would move one of the filing's lines, or might."""
+    filing = Filing.objects.select_related("report", "progress").defer(*DEFINITION).get(pk=work.key)
+    if filing.progress.expired_at:
+        return
+    causes = []
+    if not has_been_replaced(filing):
+        if (version := proofs_digest([filing])) is None:
+            return  # tracing asks for this work again when it ends
+        causes = list(_causes(filing, version))
+    with lease.atomic():
+        if lock_filing(filing.pk).revision == filing.revision:
+            report_on_filing(filing, _CHECK, causes)
+
+
+def corrections_for(filing_id: int) -> list[Correction]:
+    """Returns each snapshot that another filing's amendment has replaced, of the datasets that this one rests on.
+
+    An amendment is compared with every signed filing before it, so that rows corrected twice get their last values.
+    """
+    same = {name: OuterRef(name) for name in ("report", "entity", "period")}
+    later = Filing.objects.filter(is_frozen=True, pk__gt=OuterRef("pk"), **same)
+    sharing = _sharing_a_dataset(Watch.objects.filter(filing=filing_id))
+    amendments = _signed_amendments().filter(~Exists(later), pk__in=sharing.values("pk")).exclude(pk=filing_id)
+    if not (amendments := amendments.order_by("pk")):
+        return []
+    signed = Filing.objects.filter(is_frozen=True).filter(Exists(amendments.filter(**same))).order_by("pk")
+    series = grouped(signed.only("report", "entity", "period"), lambda each: (each.report_id, each.entity, each.period))
+    traces = _traces_of([filing_id, *(each.pk for some in series.values() for each in some)])
+    own = aliases.with_other_names(table.dataset_key for table in traces[filing_id].tables.values())
+    return [
+        Correction(amendment.pk, fault)
+        for *earlier, amendment in series.values()
+        for amended in earlier
+        for fault in _replaced_snapshots(traces[amended.pk], traces[amendment.pk], own)
+    ]
+
+
+def _signed_amendments() -> QuerySet[Filing]:
+    return Filing.objects.filter(is_frozen=True, amends__isnull=False)
+
+
+def _sharing_a_dataset(watches: QuerySet[Watch]) -> QuerySet[Filing]:
+    subjects = aliases.with_other_names(watches.values_list("subject", flat=True))
+    return Filing.objects.filter(pk__in=Watch.objects.filter(subject__among=subjects).values("filing"))
+
+
+def _traces_of(filing_ids: list[int]) -> dict[int, Trace]:
+    proofs = LineProof.objects.filter(line__filing__among=filing_ids).exclude(trace_document=None)
+    pairs = sorted(proofs.values_list("line__filing", "trace_document").distinct())
+    documents, traces = Document.objects.in_bulk({digest for _, digest in pairs}), {pk: Trace() for pk in filing_ids}
+    for pk, digest in pairs:
+        traces[pk].tables |= documents[digest].trace.tables
+    return traces
+
+
+def _replaced_snapshots(before: Trace, after: Trace, wanted: set[str]) -> Iterator[BadRows]:
+    """Yields a fault for each source that has another snapshot. Several are paired by what they were read for."""
+    keys = aliases.keys_of_each(wanted)
+    old, new = (
+        grouped(
+            ((key, table) for key, table in trace.tables.items() if not table.run and table.dataset_key in wanted),
+            lambda item: min(keys.get(item[1].dataset_key, {item[1].dataset_key})),
+        )
+        for trace in (before, after)
+    )
+    for dataset, tables in old.items():
+        gone, come = (
+            {table.snapshot: key for key, table in one if table.snapshot not in ("", *(t.snapshot for _, t in other))}
+            for one, other in ((tables, new[dataset]), (new[dataset], tables))
+        )
+        for wrong, corrected in ((wrong, corrected) for wrong in gone for corrected in come):
+            if len(gone) == len(come) == 1 or before.read_for(gone[wrong]) == after.read_for(come[corrected]):
+                table = after.tables[come[corrected]]
+                yield BadRows(
+                    Name(table.namespace, table.name), wrong=wrong, corrected=corrected, ignores_new_rows=True
+                )
+
+
+def _causes(filing: Filing, version: str) -> Iterator[Cause]:
+    corrections, seen = corrections_for(filing.pk), set[str]()
+    stored = snapshot_statuses(name for each in corrections for name in (each.fault.wrong, each.fault.corrected))
+    known = {
+        each.key: each for each in Finding.objects.filter(origin=str(_origin(filing.pk))).exclude(state=State.CLOSED)
+    }
+    for correction in corrections:
+        fault = correction.fault
+        if not (stored[fault.wrong].is_stored and stored[fault.corrected].is_stored):
+            # The old rows can no longer be read, which does not put right what was found with them.
+            if last := known.get(_key_of_finding(filing.pk, correction)):
+                stated = last.subject, last.message, last.address, correction.about
+                yield Cause(FindingKind.SOURCE_CORRECTED, *stated, amount=last.amount, currency=last.currency)
+            continue
+        lines = _lines_reached(fault, filing, version) if _changes_rows(fault) else []
+        # An export and its original are corrected together, and two amendments can make one correction.
+        if lines and (figures := digest_of([(line.code, line.after) for line in lines])) not in seen:
+            seen.add(figures)
+            yield _cause(filing, correction, lines)
+
+
+@cached(LRUCache(1024), key=digest_of, lock=Lock())
+def _changes_rows(fault: BadRows) -> bool:
+    """Returns whether any row was changed or dropped, unless the two snapshots are known only to differ in new ones."""
+    source = BadSource(fault)
+    try:
+        with workspace() as space, on_failure("The snapshots could not be compared."):
+            patch = patch_for(source, source.table, None, space)
+    except Unproven:
+        return True
+    return patch.drops or bool(patch.changed)
+
+
+@cached(LRUCache(1024), key=lambda fault, filing, version: digest_of(fault, filing.pk, version), lock=Lock())
+def _lines_reached(fault: BadRows, filing: Filing, version: str) -> list[LineImpact]:
+    """Returns the lines that would move, or might. A draft is traced again far more often than its rows change."""
+    return [line for line in rows.measure(fault, filing, with_rows=False).lines if line.movement != 0]
+
+
+def _cause(filing: Filing, correction: Correction, lines: list[LineImpact]) -> Cause:
+    impact, name = Impact(lines), quoted(correction.fault.dataset.name)
+    message = (
+        f"The amendment signed as filing {correction.amendment_id} changed or dropped rows of {name}, and this filing "
+        f"{'still rests' if impact.moved else 'may still rest'} on the old ones."
+    )
+    largest = max(impact.moved, key=lambda line: (bool(line.currency_of_amount), line.size), default=None)
+    if largest:
+        most = f"{counted(len(impact.moved), 'line')} would move, this one most. " if impact.moved[1:] else ""
+        words = largest.in_words
+        message += f" {most}{quoted(largest.label)} is computed as {words['before']}, and should be {words['after']}."
+    if unmeasured := impact.unmeasured:
+        message += f" {counted(len(unmeasured), 'line')} could not be measured. {unmeasured[0].remark}"
+    return Cause(
+        FindingKind.SOURCE_CORRECTED,
+        str(filing),
+        message,
+        filing.lines.get(code=(largest or lines[0]).code).get_absolute_url(),
+        correction.about,
+        amount=next((line.size for line in impact.most_moved), None),
+        currency=filing.currency,
+    )
+
+
+def _origin(filing_id: int) -> FindingOrigin:
+    return FindingOrigin(FindingCheck.FILING, filing_id, _CHECK)
+
+
+def _key_of_finding(filing_id: int, correction: Correction) -> str:
+    return _origin(filing_id).key_of(FindingKind.SOURCE_CORRECTED, correction.about)

@@ -1,0 +1,100 @@
+"""A signed amendment's corrected rows, found in the other filings that still rest on the old ones."""
+
+from decimal import Decimal
+
+import pytest
+
+from lineage_app.findings.models import Finding
+from reviews.filings.models import Filing
+from reviews.incidents import corrections, reach
+from tests.support.bank import settle
+
+MARCH, JUNE, SEPTEMBER = "2026-03-31", "2026-06-30", "2026-09-30"
+COLUMNS = "id INTEGER, day DATE, amount DECIMAL(18,2), memo VARCHAR"
+SQL = "SELECT sum(amount) AS value FROM entries WHERE day <= CAST($reporting_date AS DATE)"
+
+
+def entries(first="900000", memo="", *more):
+    return [(1, "2026-03-01", first, memo), (2, "2026-05-01", "100", memo), (3, "2027-01-01", "5", memo), *more]
+
+
+class Quarters:
+    def __init__(self, desk):
+        self.desk, self.bank = desk, desk.bank
+
+    def draft(self, period, rows):
+        self.bank.parameters["reporting_date"] = period
+        self.bank.sql("report", SQL, self.bank.source(columns=COLUMNS, rows=rows))
+        total = sum(Decimal(amount) for _, day, amount, _ in rows if day <= period)
+        return self.bank.file(total, period=period, reason="A row was wrong.")
+
+    def signed(self, period, rows):
+        line = self.draft(period, rows)
+        self.desk.sign(line)
+        settle()
+        return line
+
+    @property
+    def findings(self):
+        found = Finding.objects.filter(kind="source_corrected", state="open")
+        return sorted((each.checked_id, each.amount) for each in found)
+
+
+@pytest.fixture
+def quarters(desk):
+    quarters = Quarters(desk)
+    march = quarters.draft(MARCH, entries())
+    desk.baseline()
+    desk.sign(march)
+    quarters.june = quarters.signed(JUNE, entries(memo="loaded in June"))
+    return quarters
+
+
+def test_a_correction_reaches_a_signed_filing_until_that_is_amended_too(quarters, desk):
+    amendment = quarters.draft(MARCH, entries("90000", "loaded again"))
+    assert quarters.findings == []
+    desk.sign(amendment)
+    settle()
+    assert quarters.findings == [(quarters.june.filing, 810000)]
+
+    finding, browser = Finding.objects.get(kind="source_corrected"), desk.people.risk_officer.browser
+    assert "is computed as $900,100.00, and should be $90,100.00" in finding.message
+    assert "Source corrected" in browser.get("/").text
+    assert "Source corrected" in browser.get(f"/filings/{quarters.june.filing}/sign-off").text
+    [fault] = corrections.faults_of(finding)
+    reach.check(fault)
+    assert [line.after for line in reach.measure(fault, Filing.objects.get(pk=quarters.june.filing)).lines] == [90100]
+
+    quarters.signed(JUNE, entries("90000"))
+    assert quarters.findings == []
+
+
+@pytest.mark.slow
+def test_a_later_draft_on_the_old_rows_cannot_be_signed(quarters, desk):
+    quarters.signed(MARCH, [*entries()[1:], (4, "2026-03-02", "1", "")])
+    draft = quarters.draft(SEPTEMBER, entries())
+    assert quarters.findings == [(quarters.june.filing, 900000), (draft.filing, 900000)]
+    assert "Source corrected" in desk.sign(draft, expect=409)["error"]["message"]
+    quarters.signed(SEPTEMBER, entries()[1:])
+    assert quarters.findings == [(quarters.june.filing, 900000)]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "rows",
+    [entries("900000", "", (4, "2026-03-02", "7", "")), entries()[:2], entries(memo="another memo")],
+    ids=["added", "unused row", "unused column"],
+)
+def test_an_amendment_that_corrects_nothing_in_another_filing_raises_nothing(quarters, rows):
+    quarters.signed(MARCH, rows)
+    assert quarters.findings == []
+
+
+@pytest.mark.slow
+def test_a_second_amendment_takes_the_place_of_the_first(quarters):
+    quarters.signed(MARCH, entries("90000"))
+    september = quarters.signed(SEPTEMBER, entries("90000"))
+    quarters.signed(MARCH, entries("95000"))
+    assert quarters.findings == [(quarters.june.filing, 805000), (september.filing, 5000)]
+    quarters.signed(MARCH, entries())
+    assert quarters.findings == [(september.filing, 810000)]
