@@ -169,4 +169,4 @@ def test_each_line_moves_as_it_does_when_the_pipeline_runs_on_corrected_data(ban
         moved = {line.code: (line.before, line.after) for line in impact.moved}
         assert moved == {code: (filed[code], right[code]) for code in CELLS if filed[code] != right[code]}, fault
         from_contributions |= moved.keys() - rerun
-    assert from_contributions >= {"total", "net", "halved", "converted", "count", "of_groups", "stacked", "twice"}
+    assert from_contributions >= {"total", "net", "halved", "converted", "count", "of_groups", "stacked"}

@@ -119,9 +119,11 @@ class _Measurement:
         reader = Dependences(trace, bad, space)
         dependences, problems = {line: reader.of(line) for line in lines}, {}
         for key in bad:
-            known = {dependences[line] for line in lines if key in line.proof.trace.tables}
+            # One snapshot can be on the trace twice, and a rerun has one corrected copy of it.
+            same = {each for each, table in bad.items() if _identity(table) == _identity(bad[key])}
+            known = {dependences[line] for line in lines if not same.isdisjoint(line.proof.trace.tables)}
             origins = (origin for each in known if each for origin in each.sums | each.steers)
-            used = {column for table, column in origins if table == key and column != ROWS}
+            used = {column for table, column in origins if table in same and column != ROWS}
             try:
                 self._patch(key, bad[key], None if None in known else used, space)
             except Unproven as unproven:
@@ -155,9 +157,8 @@ class _Measurement:
 
     def _by_rerun(self, lines: list[FiledLine], space: Workspace) -> None:
         if lines:
-            # Rows can be paired off only by their key, and only where the patched table is one at which they end.
-            tables = [patch.table for patch in self.patches.values()]
-            with_rows = self.with_rows and bool(self.source.key) and not any(table.hop for table in tables)
+            # Rows are paired off by their numbers, which a dropped row would shift.
+            with_rows = self.with_rows and not any(each.drops or each.table.hop for each in self.patches.values())
             rerun = self._rerun(lines, space, adds_any=False, with_rows=with_rows)
             self.impact.lines += [line for line in rerun.lines if line.movement != 0 or line.rows]
             self.impact.sources.tables |= rerun.sources.tables
