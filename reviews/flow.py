@@ -7,6 +7,7 @@
     5. a waiver is decided        ->  REVIEW_REFERENCE
     6. a replay is overturned     ->  2, the only step back
     7. an amendment is signed     ->  FIND_OLD_ROWS in the other filings
+    8. a finding, or a new owner  ->  ROUTE_FINDINGS
 
 The names in capitals are kinds of background work. Each function runs in the transaction that stores its cause, so
 neither is stored without the other. Lower packages call them through `lineage_app.core.work.hooks.flow`.
@@ -36,6 +37,7 @@ from reviews.filings.ledger.tasks import request_ties
 from reviews.filings.models import Filing
 from reviews.filings.tasks.line_proofs import FIND_WATCHERS
 from reviews.incidents import corrections
+from reviews.owners.tasks import route_findings, route_open_findings
 from reviews.signoff.actions.amendments import close_request_once_replaced
 from tieout_engine.digests import digest_of
 
@@ -123,3 +125,13 @@ def replay_overturned(dataset_key: str) -> None:
 def amendment_signed(amendment: Filing) -> None:
     """Step 7, at an amendment's first signature: other filings may still rest on the rows that it has corrected."""
     corrections.check_filings_beside(amendment)
+
+
+def findings_opened(finding_ids: Collection[int]) -> None:
+    """Step 8: has each given to the owner of what it is about."""
+    route_findings(finding_ids)
+
+
+def owners_changed() -> None:
+    """Step 8, for a change to an owner, to a schedule's preparer, or to an account that an owner could name."""
+    route_open_findings()

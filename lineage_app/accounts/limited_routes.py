@@ -39,6 +39,7 @@ FOR_LIMITED_READERS = (
         *("transaction", "api-transaction", "findings", "api-findings", "finding", "api-finding"),
         *("proposals", "api-proposals", "proposal", "api-proposal", "attachment", "api-attachment"),
         *("filing-edits", "api-edits"),
+        *("data-elements", "api-data-elements"),
         *("schedule", "filing-lines", "api-schedules"),
         *("filing-versions", "match-filing", "breakdown", "api-breakdown"),
         *("filing-movements", "api-filing-movements", "movement-comments", "api-movement-comments"),
@@ -62,6 +63,7 @@ FOR_LIMITED_TOKENS = (
         "POST",
         *("api-lineage", "api-lineage-batch", "api-run-logs", "api-backfills", "api-changes"),
         *("api-pipeline-reports", "api-item-records", "api-declarations"),
+        *("api-catalog-dataset", "api-catalog-job"),
         *(f"api-correction-{way}" for way in ("join", "manual-hop", "system-of-record", "sources", "retire")),
     )
     # A snapshot is named by its bytes, so an upload can replace nothing.
@@ -73,6 +75,7 @@ FOR_LIMITED_TOKENS = (
         *("api-status", "api-snapshot", "api-run", "api-last-run", "api-trace", "api-scope", "api-schema"),
         *("api-findings", "api-finding", "api-changes", "api-change", "api-proposal", "api-backfills", "api-backfill"),
         *("api-pipelines", "api-pipeline", "api-metrics", "api-no-such-route"),
+        *("api-catalog-dataset", "api-catalog-job"),
     )
 )
 

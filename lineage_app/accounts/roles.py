@@ -26,6 +26,7 @@ FIRST_ACCOUNT = f"tieout add-user NAME --role {Role.ADMIN} --role {Role.ENGINEER
 class Ability(Enum):
     SEND_LINEAGE = "send events and snapshots", (Role.ENGINEER,)
     TAG_DATASETS = "tag datasets", (Role.ENGINEER,)
+    EDIT_CATALOG = "set owners and definitions", (Role.ENGINEER, Role.PREPARER, Role.RISK_OFFICER)
     CORRECT_LINEAGE = "correct lineage by hand", (Role.ENGINEER, Role.PREPARER)
     PREPARE_FILINGS = "define reports and create filings", (Role.PREPARER,)
     READ_ROWS = "see source rows", (Role.PREPARER, Role.RISK_OFFICER, Role.AUDITOR)

@@ -74,11 +74,15 @@ def report_causes(origin: FindingOrigin, causes: Iterable[Cause]) -> None:
         elif (finding.address, finding.declaration) != (cause.address, cause.declaration):
             finding.address, finding.declaration = cause.address, cause.declaration
             finding.save(update_fields=["address", "declaration"])
+    opened = []
     for key, cause in found.items():
         fields = {name: value for name, value in asdict(cause).items() if name != "about"}
         finding = Finding(origin=str(origin), raised_by=origin.check, checked_id=origin.checked_id, key=key, **fields)
         _save("finding_opened", finding)
         notify("finding_opened", f"{finding}, {cause.kind.label}: {cause.subject}", finding.get_absolute_url())
+        opened.append(finding.pk)
+    if opened:
+        flow.findings_opened(opened)
 
 
 @transaction.atomic
@@ -89,8 +93,8 @@ def assign_finding(finding: Finding, *, owner: User | None, due_on: date, actor:
         raise WrongState(f"{finding} is closed.")
     if owner and not owner.can(Ability.ANSWER):
         raise BadInput(f"{quoted(owner)} is not an active engineer, preparer or risk officer.", field="owner")
-    finding.owner, finding.due_on = owner, due_on
-    finding.save(update_fields=["owner", "due_on"])
+    finding.owner, finding.due_on, finding.is_assigned = owner, due_on, True
+    finding.save(update_fields=["owner", "due_on", "is_assigned"])
     facts = {"id": finding.pk, "owner": owner and owner.username, "due_on": due_on}
     journal.record("finding_assigned", facts, actor=actor, about=[finding])
     if owner:

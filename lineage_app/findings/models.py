@@ -108,6 +108,8 @@ class Finding(HasPage, BaseModel):
     currency = models.CharField(max_length=3, default=money.DOLLAR, help_text="Of the amount, if there is one.")
     declaration = models.JSONField(null=True, help_text="What could be declared, if the cause is meant.")
     owner = models.ForeignKey(settings.AUTH_USER_MODEL, models.PROTECT, null=True, related_name="+")
+    stated_owner = models.TextField(blank=True, default="", help_text="Of what it is about, as the catalog has it.")
+    is_assigned = models.BooleanField(default=False, help_text="A person chose its owner, so Tieout leaves that alone.")
     due_on = models.DateField(default=default_due_date)
     blocks_while_open = models.BooleanField(default=True)
     opened_at = models.DateTimeField(default=timezone.now)

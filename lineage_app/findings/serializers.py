@@ -20,7 +20,7 @@ class FindingSerializer(serializers.ModelSerializer[Finding]):
     class Meta:
         model = Finding
         fields = ["id", "kind", "state", "run_id", "blocking", "subject", "message", "amount", "currency"]
-        fields += ["owner", "due_on", "opened_at", "closed_at", "declaration"]
+        fields += ["owner", "stated_owner", "due_on", "opened_at", "closed_at", "declaration"]
 
 
 class CommentSerializer(serializers.Serializer[Any]):

@@ -11,7 +11,7 @@ import sqlglot
 from sqlglot.errors import SqlglotError
 from sqlglot.tokenizer_core import TokenType
 
-from lineage_app.formats import dbt_hooks
+from lineage_app.formats import dbt_catalog, dbt_hooks
 from lineage_app.formats import dbt_incremental as incremental
 from lineage_app.formats.dbt_code import code_version, is_microbatch
 from lineage_app.formats.events import SCOPE_TAG, SEED_TAG, Script, Tag
@@ -170,6 +170,7 @@ class Artifacts:
             job_facets["sourceCodeLocation"] = {"version": version}
         if sql:
             job_facets["sql"] = {"query": sql, "dialect": dialect}
+        job_facets |= dbt_catalog.job_facets(node, self.manifest)
         common: Document = {
             "run": {"runId": dbt_run_id(invocation, node["unique_id"].text()), "facets": run_facets},
             "job": {"namespace": self.job_namespace, "name": _job_name(node, command), "facets": job_facets},
@@ -226,7 +227,7 @@ class Artifacts:
             facets["version"] = {"datasetVersion": frozen["snapshot"].text()}
         if tags := list(_tags(node)):
             facets["tags"] = {"tags": tags}
-        return {**name._asdict(), "facets": facets}
+        return {**name._asdict(), "facets": facets | dbt_catalog.dataset_facets(node, self.manifest)}
 
 
 def _failure(result: Node) -> str:

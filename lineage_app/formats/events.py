@@ -6,6 +6,7 @@ from datetime import datetime
 from functools import cached_property
 from typing import NamedTuple
 
+from lineage_app.formats.catalog import Note
 from tieout_engine.digests import digest_of_set
 from tieout_engine.formats.assertions import Assertion
 from tieout_engine.names import Field, Name
@@ -77,6 +78,8 @@ class DatasetMention:
     # Those of its other names that hold only within the job.
     local_names: tuple[Name, ...] = ()
     lifecycle: Lifecycle | None = None
+    # Its owners and definitions, and its columns'.
+    notes: tuple[Note, ...] = ()
 
     @property
     def aliases(self) -> list[Name]:
@@ -105,6 +108,7 @@ class Event:
     parameters: dict[str, str] | None = None
     job_tags: tuple[Tag, ...] | None = None
     run_tags: tuple[Tag, ...] | None = None
+    job_notes: tuple[Note, ...] = ()
     started_at: datetime | None = None
     assumptions: list[str] = field(default_factory=list)
     # The id that it was sent with, where that is not the one that the run goes by.

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable, Iterator
 from datetime import UTC, datetime
 from typing import Any, TypeVar
 
+from lineage_app.formats import catalog
 from lineage_app.formats.column_lineage import fast_edges
 from lineage_app.formats.events import SNAPSHOT_NAME, DatasetMention, Edge, Event, Lifecycle, Script, Tag
 from lineage_app.formats.platforms import is_local_name
@@ -131,6 +132,7 @@ def _read_job_facets(facets: Node, event: Event, errors: ErrorCollector) -> None
             event.declared_version = _live(location)["version"].text()
     with errors:
         event.job_tags = _tags(facets["tags"], errors)
+    event.job_notes = catalog.notes_in(facets, errors)
     with errors:
         event.is_streaming = facets["jobType"]["processingType"].any_as_text().upper() == "STREAMING"
     with errors:
@@ -209,6 +211,7 @@ def _dataset(node: Node, errors: ErrorCollector) -> DatasetMention:
     mention = DatasetMention(name := node.name())
     if not (facets := node["facets"]) or facets.value == {}:
         return mention
+    mention.notes = catalog.notes_in(facets, errors)
     with errors:
         mention.tags = _tags(facets["tags"], errors)
     with errors:

@@ -14,7 +14,7 @@ from typing import Any
 
 import duckdb
 
-from reviews.demo import services
+from reviews.demo import catalog, services
 from reviews.demo.books import Books, Row, quarter_end_before
 from reviews.demo.form import LINES
 from reviews.demo.report import ENTITY, line_totals
@@ -69,9 +69,14 @@ class Extract:
             else {"key": key, "value": subject}
             for key, subject in self.tags.items()
         ]
+        fields = [
+            {"name": name, "type": kind, "description": catalog.COLUMN_DEFINITIONS.get(name, "")}
+            for name, kind in self.columns.items()
+        ]
         stated: dict[str, Any] = {
             **({"version": {"datasetVersion": self.snapshot}} if self.is_kept else {}),
-            "schema": {"fields": [{"name": name, "type": kind} for name, kind in self.columns.items()]},
+            "schema": {"fields": fields},
+            **catalog.facets_of(self.namespace, self.name),
             "tags": {"tags": tags},
         }
         return {"namespace": self.namespace, "name": self.name, "facets": _facets(**stated, **facets)}

@@ -11,8 +11,10 @@ from django.shortcuts import get_object_or_404, redirect
 from lineage_app.accounts.authentication import signed_in
 from lineage_app.accounts.models import User
 from lineage_app.accounts.roles import Ability
+from lineage_app.catalog.queries import entry_of
 from lineage_app.core.web.forms import refusals_shown_on
 from lineage_app.core.web.listings import Column, Listing, render_page
+from lineage_app.formats.catalog import Topic
 from lineage_app.graph import aliases
 from lineage_app.graph import models as graph
 from lineage_app.graph.scope.queries import why_in_scope
@@ -92,6 +94,7 @@ def _runs(side: str, time: str, names: list[int]) -> QuerySet[graph.Run]:
 
 def _columns(request: HttpRequest, shown: graph.Dataset, known: DatasetMetadata) -> Listing:
     types, order = dict(known.fields), {field.name: position for position, field in enumerate(known.fields)}
+    entry = entry_of(shown)
 
     def remark(each: graph.Column) -> str:
         if not each.is_declared:
@@ -102,8 +105,11 @@ def _columns(request: HttpRequest, shown: graph.Dataset, known: DatasetMetadata)
         Column("Column", "name", "code", link=""),
         Column("Type", lambda each: types.get(each.name), "code"),
         Column("Tags", lambda each: ", ".join(tag.key for tag in known.tags if tag.field == each.name), "code"),
+        Column("Definition", lambda each: entry.definition(each.name).text),
         Column("Note", remark),
     ]
+    if any(topic == Topic.OWNERS and column for topic, column in entry.stated | entry.manual):
+        columns.insert(-1, Column("Owner", lambda each: entry.owners(each.name).listed))
     # Under this name first, and then those that only another name has.
     every = graph.Column.objects.filter(dataset__in=aliases.ids_of(shown))
     by_name = {each.name: each for each in sorted(every, key=lambda each: (each.dataset_id == shown.pk, each.pk))}

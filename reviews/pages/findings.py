@@ -24,7 +24,7 @@ def finding_list(request: HttpRequest) -> HttpResponseBase:
         Column("Finding", Finding.get_kind_display, link="", sort="kind"),
         Column("About", "subject", link=lambda finding: finding.address),
         Column("What is wrong", "message"),
-        Column("Owner", "owner.username"),
+        Column("Owner", lambda each: str(each.owner or each.stated_owner), sort="owner__username"),
         Column("Closed", "closed_at", "time") if state == State.CLOSED else Column("Due", "due_on", "day"),
     ]
     if state == State.OPEN:
@@ -35,7 +35,7 @@ def finding_list(request: HttpRequest) -> HttpResponseBase:
     findings, caption = visible_findings(signed_in(request), state=state), f"{state.capitalize()} findings"
     if request.GET.get("owner") == "nobody":
         findings, caption = findings.filter(owner=None), f"{caption} without an owner"
-    search = ["kind", "subject", "message", "run__run_id", "owner__username"]
+    search = ["kind", "subject", "message", "run__run_id", "owner__username", "stated_owner"]
     listing = Listing(request, "findings", caption, findings, columns, search, empty=f"No finding is {state}.")
     return render_page(request, "pages/findings.html", {"listing": listing, "state": state, "states": State.values})
 

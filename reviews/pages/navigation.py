@@ -49,7 +49,7 @@ SECTIONS = {
         Tab("Reconciliations", "reconciliations", ("new-reconciliation",)),
         Tab("Replays", "replays"),
     ],
-    "Reports": [Tab("Reports", "reports", ("new-report",))],
+    "Reports": [Tab("Reports", "reports", ("new-report",)), Tab("Critical data elements", "data-elements")],
     "Lineage": [
         Tab("Graph", "lineage"),
         Tab("Datasets", "datasets", ("columns",)),

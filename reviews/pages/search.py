@@ -1,4 +1,4 @@
-"""The search page, which finds lines, datasets, jobs, columns, runs and transactions."""
+"""The search page, which finds lines, datasets, jobs, columns, owners, definitions, runs and transactions."""
 
 import re
 
@@ -8,6 +8,7 @@ from django.http import HttpRequest, HttpResponseBase
 from lineage_app.accounts.authentication import signed_in
 from lineage_app.accounts.models import User
 from lineage_app.accounts.roles import Ability
+from lineage_app.catalog import queries as catalog
 from lineage_app.core.web.listings import Column, Listing, containing, render_page
 from lineage_app.formats.events import SNAPSHOT_NAME
 from lineage_app.graph import models as graph
@@ -24,6 +25,7 @@ from reviews.filings import queries
 from reviews.pages import listings
 
 RUNS_SEARCHED = 5000
+CATALOG_MATCHES = 1000
 
 
 def search(request: HttpRequest) -> HttpResponseBase:
@@ -62,11 +64,24 @@ def _find(request: HttpRequest, text: str) -> list[Listing]:
         Listing(request, "columns", "Columns", columns, shown, ["name", "dataset__name"]),
         listings.runs(request, graph.Run.objects.filter(pk__among=_run_ids(text, snapshot))),
     ]
+    if matches := catalog.search(text, CATALOG_MATCHES):
+        found.append(_catalog_listing(request, matches))
     if snapshot and (reconciled := _reconciliations(signed_in(request), snapshot)):
         found.append(of_reconciliations(request, reconciled))
     for listing in found:
         listing.page_size = 10
     return found[:1] if signed_in(request).is_limited else found  # the graph is every entity's and period's
+
+
+def _catalog_listing(request: HttpRequest, matches: list[catalog.Match]) -> Listing:
+    columns = [
+        Column("Dataset or job", "subject.name", link="subject"),
+        Column("Column", "column", "code", link=lambda match: match.column and match.address),
+        Column("Owner", lambda match: match.entry.owners(match.column).listed),
+        Column("Definition", lambda match: match.entry.definition(match.column).text),
+    ]
+    caption = "Owners and definitions" + (f", the first {CATALOG_MATCHES:,}" * (len(matches) == CATALOG_MATCHES))
+    return Listing(request, "catalog", caption, matches, columns)
 
 
 def _snapshot_named(text: str) -> str:

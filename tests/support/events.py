@@ -22,6 +22,15 @@ def dataset(name, *, namespace="warehouse", snapshot=None, fields=None, tags=Non
     return {"namespace": namespace, "name": name, "facets": facets}
 
 
+def described(holder, *owners, definition=None, **columns):
+    """A dataset or a job, with these owners, this definition, and a schema that defines these columns."""
+    facets = {"ownership": {"owners": [{"name": name} for name in owners]}} if owners else {}
+    facets |= {"documentation": {"description": definition}} if definition else {}
+    if columns:
+        facets["schema"] = {"fields": [{"name": name, "description": text} for name, text in columns.items()]}
+    return holder | {"facets": holder.get("facets", {}) | facets}
+
+
 def declaration(job, time, *outputs):
     """A job event."""
     return {"eventTime": str(time), "job": {"namespace": "jobs", "name": job}, "outputs": list(outputs)}

@@ -51,6 +51,7 @@ def read_manifest(path: Path) -> Node:
         "metadata": manifest.get("metadata"),
         "nodes": nodes | hooks,
         "sources": manifest.get("sources") or {},
+        "groups": {key: _only(group, "name", "owner") for key, group in (manifest.get("groups") or {}).items()},
         "macros": {key: _only(every[key], "unique_id", "macro_sql", "depends_on") for key in used},
     }
 

@@ -13,6 +13,7 @@ from lineage_app.accounts.actions.tokens import expire_open_ended_tokens, revoke
 from lineage_app.accounts.models import AccessRequest, User
 from lineage_app.accounts.roles import GUARDED_ROLES, Ability, Role
 from lineage_app.core.errors import NotAllowed
+from lineage_app.core.work.hooks import flow
 from lineage_app.journal import actions as journal
 from tieout_engine.errors import BadInput
 from tieout_engine.text import quoted
@@ -108,6 +109,7 @@ def save_user(user: User, kind: str, *, actor: User | None) -> None:
     journal.save_with_history(user, actor=actor)
     facts = {"user": user.username, "full_name": user.full_name, "roles": user.roles, "is_active": user.is_active}
     journal.record(kind, facts | {"is_cleared": user.is_cleared, "email": user.email}, actor=actor)
+    flow.owners_changed()
 
 
 def _needing_confirmation(user: User, wanted: dict[str, Any], *, is_returning: bool) -> dict[str, Any]:

@@ -10,6 +10,7 @@ from celery import shared_task
 from django.db import connection, transaction
 from django.db.models.functions import Length
 
+from lineage_app.catalog.builder import save_statements
 from lineage_app.core.batches import batches
 from lineage_app.core.database.bulk import save_rows
 from lineage_app.core.database.outages import is_outage
@@ -140,10 +141,12 @@ def _build(ids: list[int], lease: HeldLease) -> None:
     dataset_of = cache(bare_snapshots.dataset_of)
     runs = [fold_events(namespace_limits.without_foreign_events(events), dataset_of) for events in by_run]
     repeats = {identity for events in by_run for identity in repeats_among(events)}
-    batch = GraphBatch(list(map(namespace_limits.without_foreign_schemas, new.values())), runs)
+    permitted = list(map(namespace_limits.without_foreign_schemas, new.values()))
+    batch = GraphBatch(permitted, runs)
 
     with lease.atomic():
         saved = batch.save()
+        save_statements(permitted)
         built = [_as_built(pk, received.event, saved) for pk, received in new.items()]
         save_rows(Intake, (each._asdict() | _DONE for each in built), replacing=_KEY)
         reasons = ({"entry_id": pk, "state": Intake.State.QUARANTINED, "reason": why} for pk, why in refused.items())

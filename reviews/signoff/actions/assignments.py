@@ -7,6 +7,7 @@ from django.db import transaction
 from lineage_app.accounts.models import User
 from lineage_app.accounts.roles import Ability
 from lineage_app.core.errors import WrongState
+from lineage_app.core.work.hooks import flow
 from lineage_app.journal import actions as journal
 from reviews.filings.models import Report
 from reviews.proposals.actions.proposals import lock_decisions, propose
@@ -95,6 +96,7 @@ def _assign(report: Report, codes: list[str], preparer: int | None, reviewer: in
     Assignment.objects.bulk_create(
         Assignment(report=report, schedule=code, entry_id=entry_id, made_by=actor, **people) for code in codes
     )
+    flow.owners_changed()
 
 
 def _check_unchanged(proposal: Proposal) -> None:

@@ -12,6 +12,7 @@ from reviews.proposals.models import Policy
 from tieout_engine.money import DOLLAR
 
 _FINDING_EVENTS = [f"finding_{event}" for event in ("opened", "updated", "closed", "waived", "reopened", "assigned")]
+_FINDING_EVENTS += ["finding_routed"]
 _FINDING = "state kind origin subject message amount currency run_id snapshot blocks_while_open"
 _POLICY = "threshold currency requires_line_review days_to_decide days_to_ratify days_to_file"
 

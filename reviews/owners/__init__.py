@@ -1,0 +1,1 @@
+"""Owners at work: who gets a finding, and the critical data elements."""
