@@ -171,6 +171,8 @@ class CellProof(Struct, omit_defaults=True):
     is_blank: bool = False
     # It has no value, and yet holds figures: in several rows, or in text such as "1,900".
     has_figures: bool = False
+    # Its snapshot or its column cannot be read, so nobody knows what it holds.
+    is_unread: bool = False
     hops: dict[str, HopProof] = {}
     sources: dict[str, SourceProof] = {}
     # Names its source rows, for `answers` to read. There is none unless all of them were reached.

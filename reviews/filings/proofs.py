@@ -131,6 +131,6 @@ def _without_a_number(proof: Proof) -> tuple[str, str]:
         return Status.BROKEN, f"The line is blank, and its cell holds {line.scale.text(cell.computed)}."
     if cell.is_blank and unexplained(proof.bridge):
         return Status.BROKEN, f"The line is blank, and is adjusted by {line.scale.text(proof.adjusted_by)}."
-    if cell.is_blank or (line.is_given and not cell.has_figures):
+    if cell.is_blank or (line.is_given and not (cell.has_figures or cell.is_unread)):
         return NoNumber.BLANK, ""
     return cell.verdict.status, cell.verdict.reason  # the pipeline's value cannot be read

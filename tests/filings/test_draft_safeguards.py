@@ -85,3 +85,16 @@ def test_a_review_mark_is_for_the_lines_unit(bank):
     close.define([share | {"unit": "bp"}])
     close.post("/refresh")
     assert LineProof.objects.get().review_digest not in ("", before)
+
+
+@pytest.mark.parametrize(("column", "is_stored", "status"), [("value", False, "recorded"), ("lacking", True, "broken")])
+def test_a_blank_whose_cell_cannot_be_read_is_a_finding(bank, desk, column, is_stored, status):
+    close = Close(bank)
+    close.run() if is_stored else desk.run("balances")
+    never_run = LINES[3] | {"dataset": {"namespace": "warehouse", "name": "yearly"}}
+    close.define([LINES[2] | {"column": column}, never_run, LINES[-1]])
+    close.start(values={"signer": "The controller"})
+    statuses = dict(LineProof.objects.values_list("line__code", "status"))
+    assert statuses == {"c": status, "all": "blank", "signer": "entered"}
+    [finding] = desk.open_findings("line_not_proven")
+    assert finding["message"].endswith("Filed as blank.")

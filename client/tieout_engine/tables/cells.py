@@ -53,8 +53,10 @@ class FoundCells:
 
     def refusal(self, number: int) -> CellProof:
         """Returns the proof of a cell that has no value."""
-        verdict = self.refused[number]
-        return CellProof(verdict, is_blank=verdict in (BLANK, NO_ROW), has_figures=number in self.with_figures)
+        verdict, has_figures = self.refused[number], number in self.with_figures
+        return CellProof(
+            verdict, is_blank=verdict in (BLANK, NO_ROW), has_figures=has_figures, is_unread=not self.columns
+        )
 
 
 def find_cells(cells: Sequence[Cell], content_of: Callable[[str], Content], space: Workspace) -> Iterator[FoundCells]:
