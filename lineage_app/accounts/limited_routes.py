@@ -52,8 +52,7 @@ FOR_LIMITED_READERS = (
         "POST",
         *("tokens", "revoke-token", "password", "samples", "api-samples", "filing-replays", "api-filing-replays"),
         *("source-row", "listed-row", "api-listed-row", "ask", "answer", "api-questions", "api-answers"),
-        *("movement-comments", "api-movement-comments", "breakdown", "api-breakdown"),
-        *("comment-on-finding", "api-finding-comments", "authenticator", "match-filing"),
+        *("breakdown", "api-breakdown", "comment-on-finding", "api-finding-comments", "authenticator", "match-filing"),
     )
 )
 

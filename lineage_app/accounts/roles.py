@@ -44,6 +44,7 @@ class Ability(Enum):
     ASSIGN_FINDINGS = "give a finding an owner and a date", (Role.RISK_OFFICER,)
     COMMENT = "comment and ask questions", (Role.ENGINEER, Role.PREPARER, Role.RISK_OFFICER, Role.AUDITOR)
     ANSWER = "answer questions", (Role.ENGINEER, Role.PREPARER, Role.RISK_OFFICER)
+    EXPLAIN_MOVEMENTS = "comment on a movement", (Role.PREPARER, Role.RISK_OFFICER)
     REVIEW_FILINGS = "review and attest filings", (Role.RISK_OFFICER,)
     SIGN = "sign a filing", (Role.PREPARER, Role.RISK_OFFICER)
     ASSIGN_SCHEDULES = "give a schedule its preparer and reviewer", (Role.PREPARER, Role.RISK_OFFICER)

@@ -17,7 +17,7 @@ from reviews.proposals.actions.proposals import lock_decisions
 @transaction.atomic
 def comment_on_movement(line: FiledLine, *, text: str, shown_digest: str = "", actor: User) -> MovementComment:
     """Explains a line's movement as it stands. `shown_digest` names the values that the writer saw."""
-    actor.require(Ability.COMMENT)
+    actor.require(Ability.EXPLAIN_MOVEMENTS)
     lock_decisions()
     line = queries.find_line(actor, line.filing_id, line.code)
     if (movement := comments.movement_on_line(actor, line)) is None:

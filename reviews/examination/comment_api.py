@@ -74,7 +74,7 @@ class CommentViewSet(EndpointSet):
         movement = comments.movement_on_line(reader, queries.find_line(reader, filing_id, code))
         return comments.comments_on(movement) if movement else []
 
-    @operation(needs=Ability.COMMENT, body=NewMovementCommentSerializer, reply=CREATED)
+    @operation(needs=Ability.EXPLAIN_MOVEMENTS, body=NewMovementCommentSerializer, reply=CREATED)
     def comment(self, request: Request, filing_id: int, code: str) -> object:
         """Say why a line moved. The comment is in force until either of the two values changes."""
         actor = signed_in(request)

@@ -90,7 +90,7 @@ def movement_comments(request: HttpRequest, filing_id: int, code: str) -> HttpRe
     reader = signed_in(request)
     line, form = queries.find_line(reader, filing_id, code), None
     if request.method == "POST":
-        reader.require(Ability.COMMENT)
+        reader.require(Ability.EXPLAIN_MOVEMENTS)
         if (form := CommentForm(request.POST)).is_valid():
             with refusals_shown_on(form):
                 comment_actions.comment_on_movement(line, **form.cleaned_data, actor=reader)

@@ -12,7 +12,7 @@ ALLOWED = {
     **{("POST", name): ROW_READERS for name in ("samples", "api-samples")},
     ("GET", "filing-versions"): set(Role.values),
     **{("GET", name): set(Role.values) for page in OPEN_PAGES for name in (page, f"api-{page}")},
-    **{("POST", name): {*ROW_READERS, "engineer"} for name in ("movement-comments", "api-movement-comments")},
+    **{("POST", name): {"preparer", "risk_officer"} for name in ("movement-comments", "api-movement-comments")},
     ("POST", "thresholds"): {"preparer"},
     ("PUT", "api-thresholds"): {"preparer"},
     # No role is enough to unmask. It takes clearance too.

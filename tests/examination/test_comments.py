@@ -104,7 +104,10 @@ def test_a_set_threshold_blocks_until_each_movement_has_a_comment_on_its_two_val
     desk.sign(line, expect=409)
     seen = movements(close)["a"]["digest"]
     comment(close, "a", digest=seen)
-    comment(close, "c", "A new product.", by=people.engineer)
+    for outsider in (people.auditor, people.engineer):
+        comment(close, "c", "A new product.", by=outsider, expect=403)
+        assert "<textarea" not in outsider.page(f"/filings/{close.filing}/lines/c/movement/comments")
+    comment(close, "c", "A new product.", by=people.risk_officer)
     comment(close, "b", "Within its threshold.")
     assert desk.blockers(line) == []
 
@@ -172,7 +175,6 @@ def test_an_auditor_who_may_not_see_the_prior_period_learns_nothing_of_it(bank, 
     path = f"/filings/{close.filing}"
     assert movements(close, "all") == {}
     assert close.get("/lines/a/movement/comments")["results"] == []
-    comment(close, "a", by=people.auditor, expect=409)
     for page in (
         f"{path}/movements",
         f"{path}/lines/a/movement/comments",
