@@ -23,6 +23,7 @@ from lineage_app.findings.models import Finding, FindingKind
 from lineage_app.findings.models import State as FindingState
 from lineage_app.graph.models import Dataset
 from lineage_app.ingest import queries as intake
+from lineage_app.proofs.items.queries import runs_of_pipelines
 from lineage_app.proofs.reconciliations import traces
 from reviews.examination.comments import Shown, count_uncommented
 from reviews.filings.findings import findings_on_each, runs_since_signing
@@ -151,7 +152,9 @@ def _work_for(filing_ids: list[int], outdated: set[int]) -> dict[int, Work]:
         Blocks.FILING: Q(key__among=map(str, filing_ids)),
         Blocks.FILINGS_ON_RUN: Q(key__in=run_keys) | Q(key__in=later_keys),
         Blocks.FILINGS_ON_DATASET: Q(key__in=datasets.values(as_key=Cast("pk", CharField()))),
-        Blocks.WATCHERS: Q(),  # its subjects are read below
+        # What these are about is read below.
+        Blocks.FILINGS_ON_PIPELINE: Q(),
+        Blocks.WATCHERS: Q(),
     }
     if outdated:
         is_about_one[Blocks.OUTDATED_FILINGS] = Q()
@@ -162,6 +165,7 @@ def _work_for(filing_ids: list[int], outdated: set[int]) -> dict[int, Work]:
             {int(each.key) for each in work[blocks]}
             for blocks in (Blocks.FILING, Blocks.FILINGS_ON_RUN, Blocks.FILINGS_ON_DATASET)
         )
+        on_runs |= runs_of_pipelines(each.key for each in work[Blocks.FILINGS_ON_PIPELINE])
         arrivals = (KINDS[each.kind].subjects_in(each.detail) for each in work[Blocks.WATCHERS] if each.detail)
         subjects = set(chain.from_iterable(arrivals))
         subjects |= traces.subjects_for(subjects)

@@ -9,6 +9,7 @@ from lineage_app.core.work.actions import request_work
 from lineage_app.core.work.models import Work
 from lineage_app.core.work.registry import KINDS, Blocks, WorkKind, handles
 from lineage_app.graph.models import Dataset, Run
+from lineage_app.proofs.items.models import Pipeline
 from reviews.filings.models import Progress
 from tests.support.events import dataset
 
@@ -27,6 +28,7 @@ def test_every_kind_of_work_is_loaded_and_says_what_it_blocks():
         "filings.test_edits": Blocks.FILING,
         "ledger.tie": Blocks.FILING,
         "filings.upgrade": Blocks.OUTDATED_FILINGS,
+        "items.summarise": Blocks.FILINGS_ON_PIPELINE,
         "gaps.run": Blocks.FILINGS_ON_RUN,
         "replays.review": Blocks.FILINGS_ON_RUN,
         "changes.check_run": Blocks.FILINGS_ON_RUN,
@@ -41,6 +43,9 @@ def test_a_new_kind_of_work_holds_up_the_filings_that_it_declares_and_no_others(
     line = bank.file("5")
     bank.send(*bank.events(dataset("other"), dataset("rates"), sql="FROM rates"))
     own_run, other_run = (Run.objects.get(job__name=name).pk for name in ("make_report", "make_other"))
+    own_pipeline, other_pipeline = (
+        Pipeline.objects.create(key=run.key, run_key=run.key).pk for run in Run.objects.order_by("pk")
+    )
     own, other = (Dataset.objects.get(name=name) for name in ("entries", "rates"))
 
     def is_held_up_by(blocks, key, detail=None):
@@ -54,6 +59,7 @@ def test_a_new_kind_of_work_holds_up_the_filings_that_it_declares_and_no_others(
     cases = {
         Blocks.FILING: ([line.filing], [line.filing + 1]),
         Blocks.FILINGS_ON_RUN: ([own_run], [other_run]),
+        Blocks.FILINGS_ON_PIPELINE: ([own_pipeline], [other_pipeline]),
         Blocks.FILINGS_ON_DATASET: ([own.pk], [other.pk]),
         Blocks.WATCHERS: (["any", [own.key]], ["any", [other.key]]),
     }

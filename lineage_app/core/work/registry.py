@@ -18,6 +18,7 @@ class Blocks(Enum):
     NOTHING = auto()
     FILING = auto()  # the one whose id is the work's key
     FILINGS_ON_RUN = auto()  # those that rest on the run whose id is the key
+    FILINGS_ON_PIPELINE = auto()  # those that rest on the run of the pipeline whose id is the key
     FILINGS_ON_DATASET = auto()  # those that rest on the dataset whose id is the key
     WATCHERS = auto()  # those that watch a dataset or a snapshot that `subjects_in` finds in the work's detail
     OUTDATED_FILINGS = auto()  # those that an earlier engine proved

@@ -1,6 +1,6 @@
 """Reads items for those who may see them. An item's id is guarded as a row's key is, and its body as a row."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from datetime import datetime
 from typing import NamedTuple
 
@@ -139,3 +139,9 @@ def _went_on(item: tuple[str, ...], rows: list[tuple[object, ...]]) -> bool:
     return any(
         row[:2] == item and row[3] in (Outcome.EMITTED, Outcome.JOINED, Outcome.AGGREGATED) and row[4] for row in rows
     )
+
+
+def runs_of_pipelines(keys: Iterable[str]) -> set[int]:
+    """Returns the ids of the runs that these pipelines report. Each is given as the key of its background work."""
+    reported = Pipeline.objects.filter(pk__among=list(map(int, keys))).values("run_key")
+    return set(Run.objects.filter(key__in=reported).values_list("pk", flat=True))

@@ -25,7 +25,7 @@ MAX_COUNTS = 5000
 _SUMMARY_FIELDS = ["counts", "record_count", "item_count", "unresolved_count", "items_file", "unresolved_file", "doubt"]
 
 
-@handles(SUMMARISE, blocks=Blocks.NOTHING)
+@handles(SUMMARISE, blocks=Blocks.FILINGS_ON_PIPELINE)
 def summarise(work: Work, lease: HeldLease) -> None:
     pipeline = Pipeline.objects.get(pk=work.key)
     if pipeline.expired_at:

@@ -8,6 +8,8 @@ from lineage_app.core.work.queries import is_queued
 from lineage_app.core.work.registry import Blocks, handles
 from lineage_app.graph.quality.tested_data import tests_in
 from lineage_app.ingest import queries as intake
+from lineage_app.proofs.items.actions import SUMMARISE
+from lineage_app.proofs.items.queries import runs_of_pipelines
 from lineage_app.proofs.reconciliations import traces
 from lineage_app.proofs.replays.actions import REVIEW_RUN
 from reviews.filings import failed_tests, findings
@@ -43,7 +45,11 @@ def trace_filing(work: Work, lease: HeldLease) -> None:
         return
     if intake.is_any_pending_before(last_pinned_by(filing)):
         raise NotYet  # what was acknowledged before the filing was made or refreshed is part of it
+    # Read before the trace, which has whatever was summarised by then.
+    awaited = runs_of_pipelines(Work.objects.filter(kind=SUMMARISE, failures=0).values_list("key", flat=True))
     whole, groups = trace_and_watch(filing)
+    if awaited & whole.run_pks:
+        raise NotYet  # without its item records, a hop would be called broken
     traced = [TracedRun(filing=filing, run_id=pk) for pk in whole.run_pks]
     TracedRun.objects.bulk_create(traced, ignore_conflicts=True)
     add_traced_files([filing.pk], {table.snapshot for table in whole.tables.values() if table.snapshot})

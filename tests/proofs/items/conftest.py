@@ -39,11 +39,12 @@ class Job:
             self.send()
         self.bank.sql("report", "SELECT sum(amount) AS value FROM loaded", loaded)
 
-    def send(self, edit=lambda content: content):
+    def send(self, edit=lambda content: content, *, wait=True):
         routes = {".items": "/item-records", ".report": "/pipeline-reports"}
         for entry in Client()._destination.outbox.spool.entries():
             self.bank.people.engineer.api("POST", routes[entry.suffix], edit(entry.read_bytes()))
-        settle()
+        if wait:
+            settle()
 
 
 @pytest.fixture

@@ -1,10 +1,14 @@
 """Rows are followed through code by its item records, and only where the snapshots bear them out."""
 
 from dataclasses import replace
+from datetime import timedelta
 from decimal import Decimal
 
 import pytest
+from django.utils import timezone
 
+from lineage_app.core.work.models import Work
+from lineage_app.core.work.tasks import do_due_work
 from tests.support.bank import ENTRIES as COLUMNS
 from tests.support.bank import settle
 from tieout_client.items import Options
@@ -121,3 +125,19 @@ def test_a_sample_does_not_weaken_a_hop_that_matches_by_key(bank, job):
     job.entries(Options.fast()).sink("load", job.rows.append)
     job.run(COLUMNS)
     assert bank.file("1136.75")["status"] == "proven"
+
+
+def test_a_filing_waits_for_records_that_have_arrived_to_be_summarised(bank, desk, job):
+    without_voids(job).sink("load", job.rows.append)
+    job.run(COLUMNS, send=False)
+    earlier = bank.file("137.75")
+    job.send(wait=False)
+    assert "Still being tested" in desk.blockers(earlier)
+
+    Work.objects.update(due_at=timezone.now() + timedelta(hours=1))
+    line = bank.file("137.75", wait=False)
+    do_due_work()
+    assert line["status"] == "pending"
+    Work.objects.update(due_at=timezone.now())
+    settle()
+    assert line["status"] == "proven"
