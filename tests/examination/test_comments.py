@@ -164,7 +164,7 @@ def test_thresholds_are_set_and_removed_on_a_page(bank, people):
     assert "Schedule RC" in people.auditor.page(address)
     assert "cannot be negative" in browser.post(address, {"percent": "-1"}).text
     assert "not both" in browser.post(address, {"schedule": "RC", "line": "a", "percent": "1"}).text
-    assert browser.post(address, {"schedule": "RC", "percent": "10", "remove": "1"}).status_code == 302
+    assert browser.post(f"{address}?schedule=RC", {"schedule": "RC", "percent": "10", "remove": "1"}).status_code == 302
     assert people.auditor.get(address)["thresholds"] == []
 
 

@@ -36,12 +36,20 @@ def change_edits(
         return define_report(now.slug, title=now.title, lines=now.lines, edits=wanted, reason=reason, actor=actor)
 
 
-def set_thresholds(report: Report, *, thresholds: Sequence[Threshold], reason: str = "", actor: User) -> Defined:
-    """Replaces a report's thresholds. See `define_report` for proposals."""
+def set_thresholds(
+    report: Report, *, thresholds: Sequence[Threshold], based_on: Report | None = None, reason: str = "", actor: User
+) -> Defined:
+    """Replaces a report's thresholds. See `define_report` for proposals and for `based_on`."""
     actor.require(Ability.PREPARE_FILINGS)
     with _locked(report) as now:
         return define_report(
-            now.slug, title=now.title, lines=now.lines, thresholds=thresholds, reason=reason, actor=actor
+            now.slug,
+            title=now.title,
+            lines=now.lines,
+            thresholds=thresholds,
+            based_on=based_on,
+            reason=reason,
+            actor=actor,
         )
 
 

@@ -54,11 +54,13 @@ def define_report(
     currency: str | None = None,
     reason: str = "",
     replace: bool = True,
+    based_on: Report | None = None,
     actor: User,
 ) -> Defined:
     """Creates or changes a report, or proposes the change. It keeps whatever is left as None.
 
-    `schedules` has their titles by code, in the form's order.
+    `schedules` has their titles by code, in the form's order. Where the arguments were worked out from the report as it
+    was read earlier, give that as `based_on`, so that they cannot undo a change made since.
     """
     actor.require(Ability.PREPARE_FILINGS)
     if not _SLUG.fullmatch(slug):
@@ -71,6 +73,8 @@ def define_report(
         report = stored.first() or Report(slug=slug, definition=[])
         if report.pk and not replace:
             raise WrongState(f"There is already a report named {quoted(slug)}.", field="slug")
+        if based_on and _definition_of(based_on) != _definition_of(report):
+            raise WrongState("The report has just been changed by someone else, so nothing was saved. Send it again.")
         lines, codes = with_stored_names(lines, report.lines), {line.code for line in lines}
         footing_rules.check_rules(rules := report.rules if rules is None else rules, codes)
         titles = report.form.titles if schedules is None else schedules

@@ -90,5 +90,6 @@ def define_report_from_file(
         currency=preview.currency,
         reason=reason,
         replace=replace,
+        based_on=preview.existing,
         actor=actor,
     )

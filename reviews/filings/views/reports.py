@@ -161,7 +161,7 @@ def edit_report(request: HttpRequest, slug: str | None = None) -> HttpResponseBa
         edited = [row.line if row.cleaned_data and not row.cleaned_data["DELETE"] else None for row in rows]
         form.cleaned_data["lines"] = _with_page_replaced(lines, list(before), edited)
         with refusals_shown_on(form):
-            defined = define_report(**form.cleaned_data, replace=existing is not None, actor=actor)
+            defined = define_report(**form.cleaned_data, replace=existing is not None, based_on=existing, actor=actor)
             if defined.proposal:
                 messages.success(request, "Proposed. The report stays as it is until a risk officer approves.")
                 return redirect(defined.proposal)

@@ -54,13 +54,20 @@ def report_thresholds(request: HttpRequest, slug: str) -> HttpResponseBase:
     form = ThresholdForm(report, request.POST or None, initial=initial)
     if request.method == "POST":
         reader.require(Ability.PREPARE_FILINGS)
+    if form.is_valid() and form.threshold.scope in stated.keys() - {scope}:
+        # Only the one that the page was opened for has been shown, and is watched for changes.
+        form.add_error(
+            None, f"Nothing was saved: {form.threshold.applies_to} already has a threshold. Open it from the list."
+        )
     if form.is_valid():
         wanted = stated | {form.threshold.scope: form.threshold}
         if "remove" in request.POST:
             del wanted[form.threshold.scope]
         with refusals_shown_on(form):
             reason = form.cleaned_data.get("reason", "")
-            defined = set_thresholds(report, thresholds=[*wanted.values()], reason=reason, actor=reader)
+            defined = set_thresholds(
+                report, thresholds=[*wanted.values()], based_on=report, reason=reason, actor=reader
+            )
             if defined.proposal:
                 messages.success(request, "Proposed. The thresholds stay as they are until a risk officer approves.")
                 return redirect(defined.proposal)
