@@ -10,6 +10,8 @@ from reviews.proposals.models import OPEN, State
 from tieout_engine import money
 
 OPEN_OR_APPROVED = (*OPEN, State.APPROVED)
+# Set in the content of a proposal that was undecided when its draft was replaced or discarded.
+LEFT = "left_with_draft"
 
 
 def adjustments_on(filing: Filing) -> list[Adjustment]:
@@ -41,7 +43,7 @@ def left_behind(draft: Filing) -> list[Adjustment]:
             if on_line := [each for each in left if each.line.code == row.line.code]:
                 left.remove(next((each for each in on_line if each.amount == row.amount), on_line[0]))
         if filing_id != draft.pk:
-            left += [row for row in own if row.proposal.state in OPEN_OR_APPROVED]
+            left += [row for row in own if row.proposal.state in OPEN_OR_APPROVED or LEFT in row.proposal.content]
     return left
 
 

@@ -46,9 +46,15 @@ class FilingViewSet(EndpointSet):
         """
         return reply_to_definition(slug, define_report(slug, **self.body(MAX_FORM_MB), actor=signed_in(request)))
 
-    @operation(needs=Ability.PREPARE_FILINGS, body=serializers.NewFilingSerializer, reply=CREATED)
+    @operation(
+        needs=Ability.PREPARE_FILINGS, body=serializers.NewFilingSerializer, reply={201: serializers.NewDraftSerializer}
+    )
     def create(self, request: Request, slug: str) -> object:
-        """Create a filing. Its lines are pending until they have been traced."""
+        """Create a filing. Its lines are pending until they have been traced.
+
+        It replaces any draft of its entity and period, whose adjustments are `left_behind`, to be proposed again. To
+        keep them, refresh that draft or set its values instead.
+        """
         report, actor, asked = get_object_or_404(Report, slug=slug), signed_in(request), self.body(MAX_FORM_MB)
         asked["like"] = asked["like"] and queries.find_filing(actor, asked["like"])
         return filings.create_filing(report, **asked, actor=actor)

@@ -1,18 +1,20 @@
-"""Ends the adjustments that were entered against another computed value than their line now has."""
+"""Ends the adjustments whose line now has another computed value, and what is undecided on a draft that has ended."""
 
 from collections.abc import Iterable
 from decimal import Decimal
 from operator import attrgetter
 
+from django.db.models import Q, QuerySet
+
 from lineage_app.core.batches import grouped
 from lineage_app.core.work.leases import HeldLease
 from lineage_app.findings.notifications.actions import notify
-from reviews.filings.adjustments import OPEN_OR_APPROVED, adjustments_in, effect_of
+from reviews.filings.adjustments import LEFT, OPEN_OR_APPROVED, adjustments_in, effect_of
 from reviews.filings.models import Adjustment, Filing, Proof
 from reviews.filings.proof_saves import require_unchanged
 from reviews.filings.revisions import Cause, record_revision
 from reviews.proposals.actions.proposals import lock_decisions, save_proposal
-from reviews.proposals.models import Proposal, State
+from reviews.proposals.models import OPEN, Proposal, State
 from tieout_engine import money
 from tieout_engine.text import counted, quoted
 
@@ -57,6 +59,16 @@ def _lapse(filing: Filing, row: Adjustment, now: Decimal | None) -> None:
     save_proposal(proposal, "adjustment_lapsed", actor=None)
     record_revision(filing, Cause.LAPSED, actor=None, also_about=[proposal], proposal=proposal.pk, why=why)
     notify("proposal_decided", f"{proposal} has lapsed. {why}", proposal.get_absolute_url(), [proposal.proposer])
+
+
+def lapse_undecided(drafts: QuerySet[Filing]) -> None:
+    """Ends the open adjustments and typed balances of drafts that are replaced or discarded."""
+    on_drafts = Q(adjustments__line__filing__in=drafts) | Q(tie__line__filing__in=drafts)
+    for proposal in dict.fromkeys(Proposal.objects.filter(on_drafts, state__in=OPEN).order_by("pk")):
+        proposal.state, proposal.content = State.LAPSED, proposal.content | {LEFT: True}
+        save_proposal(proposal, "proposal_lapsed", actor=None)
+        text = f"{proposal} has lapsed, since its draft was replaced or discarded."
+        notify("proposal_decided", text, proposal.get_absolute_url(), [proposal.proposer])
 
 
 def restate_effects(filing: Filing, *, without: Proposal | None = None) -> None:

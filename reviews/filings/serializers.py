@@ -17,6 +17,7 @@ from lineage_app.core.web.serializers import (
 )
 from lineage_app.proofs.replays.api import ReplaySerializer
 from reviews.filings import declarations
+from reviews.filings.adjustments import left_behind
 from reviews.filings.declarations import DeclarationKind
 from reviews.filings.definitions import MAX_LINES, Edit, EditKind, Rule, Threshold
 from reviews.filings.models import FiledLine, Filing
@@ -260,6 +261,16 @@ class NewFilingSerializer(serializers.Serializer[Any]):
     reason = TextField(label="Reason, if it amends a signed filing", optional=True)
 
 
+class NewDraftSerializer(serializers.Serializer[Filing]):
+    id = serializers.IntegerField()
+    left_behind = serializers.SerializerMethodField(
+        help_text="The adjustments, by proposal, of the filings that it replaces or amends. They do not count here."
+    )
+
+    def get_left_behind(self, filing: Filing) -> list[int]:
+        return [each.proposal_id for each in left_behind(filing)]
+
+
 class FilingSerializer(serializers.ModelSerializer[Filing]):
     report = serializers.CharField(source="report.slug")
     rounding = AmountField()
@@ -297,12 +308,12 @@ class LineBriefSerializer(serializers.Serializer[FiledLine]):
     since_signing = LaterProofSerializer(allow_null=True, help_text="Tested again after the first signature.")
 
 
-class FilingDetailSerializer(FilingSerializer):
+class FilingDetailSerializer(FilingSerializer, NewDraftSerializer):
     lines = LineBriefSerializer(many=True, source="lines.with_values.with_statuses")
     blank = serializers.ListField(child=serializers.CharField(), source="blank_codes", help_text="Their codes.")
 
     class Meta(FilingSerializer.Meta):
-        fields = [*FilingSerializer.Meta.fields, "lines", "blank"]
+        fields = [*FilingSerializer.Meta.fields, "lines", "blank", "left_behind"]
 
 
 class ApprovalSerializer(serializers.Serializer[Any]):

@@ -198,3 +198,23 @@ def test_a_pack_verifies_with_adjustments_that_rolled_up_repeat_fill_a_blank_or_
         desk.decide(entry(close, lines))
     assert close.values["top"] == "1247.00"
     Downloaded(close.people.auditor, f"/filings/{line.filing}", tmp_path).verify()
+
+
+def test_what_is_undecided_lapses_with_its_draft_and_a_replacement_names_what_it_leaves_behind(close, desk, people):
+    line = close.start()
+    desk.decide(approved := desk.adjust(line, "100"))
+    undecided = desk.adjust(line, "7")
+    balance = close.post("/lines/b/ties", {"account": "1", "balance": "1", "tolerance": "9"}, expect=202)["proposal"]
+    body = {"entity": "bank", "period": "2026-09-30", "rounding": "1"}
+    reply = people.preparer.api("POST", "/reports/form/filings", body, expect=201).json()
+    close.filing = reply["id"]
+    settle()
+    assert reply["left_behind"] == close.get()["left_behind"] == [approved, undecided]
+    assert [desk.state(each) for each in (approved, undecided, balance)] == ["approved", "lapsed", "lapsed"]
+    assert "was replaced or discarded" in people.auditor.page(f"/proposals/{undecided}")
+
+    again = desk.adjust(Line(close.bank, close.filing, "a"), "7")
+    assert close.get()["left_behind"] == [approved]
+    close.post("/discard", {"reason": "The wrong entity."})
+    assert desk.state(again) == "lapsed"
+    call_command("verify")

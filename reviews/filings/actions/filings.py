@@ -17,6 +17,7 @@ from lineage_app.ingest import queries as intake
 from lineage_app.journal import actions as journal
 from lineage_app.proofs.replays.actions import review_runs
 from lineage_app.proofs.replays.models import Occasion, Request
+from reviews.filings.lapses import lapse_undecided
 from reviews.filings.models import ATTESTED, Discard, Document, FiledLine, Filing, LineProof, Progress, Report
 from reviews.filings.queries import (
     has_been_replaced,
@@ -98,6 +99,7 @@ def create_filing(
         lines[-1].value = given.get(line.code)
     LineProof.objects.bulk_create(LineProof(line=line) for line in FiledLine.objects.bulk_create(lines))
     Progress.objects.create(filing=filing, engine=ENGINE, pending=len(lines))
+    lapse_undecided(earlier.filter(is_frozen=False))
     # With those that it replaces, whose findings close.
     request_work(TRACE_FILING, earlier.values_list("pk", flat=True))
     return filing
@@ -136,6 +138,7 @@ def discard_draft(filing: Filing, *, reason: str, actor: User) -> Discard:
             "This draft has taken a signed filing's place, so no filing would be in force. Replace it instead."
         )
     entry_id = journal.record("filing_discarded", {"filing": filing.pk, "reason": reason}, actor=actor, about=[filing])
+    lapse_undecided(Filing.objects.filter(pk=filing.pk))
     request_work(TRACE_FILING, [filing.pk])  # its findings close
     return Discard.objects.create(filing=filing, reason=reason, entry_id=entry_id, made_by=actor)
 

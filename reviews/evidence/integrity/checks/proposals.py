@@ -13,7 +13,8 @@ from tieout_engine.digests import sha256
 
 _DECIDED = [f"proposal_{choice.label.lower()}" for choice in Choice]
 _STORED = [f"{kind}_{event}" for kind in ProposalKind.values for event in ("proposed", "edited")]
-_STORED += ["change_validated", "change_failed", "second_approver_required", "adjustment_restated", "adjustment_lapsed"]
+_STORED += ["change_validated", "change_failed", "second_approver_required", "adjustment_restated"]
+_STORED += ["adjustment_lapsed", "proposal_lapsed"]
 _REFUSED = {Choice.REJECT: State.REJECTED, Choice.RETURN: State.RETURNED, Choice.WITHDRAW: State.WITHDRAWN}
 _FIELDS = (
     "state approved_by approved_at effective_from effective_until revoked_at approvers_needed "
