@@ -2,13 +2,23 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
+from functools import partial
 
 from sqlglot import exp
 
 from tieout_engine.backends import values
 from tieout_engine.sql.blocks import ROWS, Block, Constants, Group, Scan, Select, Union, Windowed
 from tieout_engine.sql.coverage import function_name
-from tieout_engine.sql.expressions import COUNTS, POINTERS, RANKINGS, as_sql, function_of, shown, sort_order
+from tieout_engine.sql.expressions import (
+    COUNTS,
+    POINTERS,
+    RANKINGS,
+    as_sql,
+    branches_of,
+    function_of,
+    shown,
+    sort_order,
+)
 from tieout_engine.sql.operators import ONE_OF_SEVERAL, ORIGIN, ROW
 from tieout_engine.sql.terms.splitter import is_indicator, terms_of
 from tieout_engine.sql.terms.term import Term, TermKind, guarded, share_long_guards
@@ -207,7 +217,7 @@ class _Tracer:
         return members
 
     def _select(self, select: Select, column: int, weights: Weights) -> None:
-        terms = terms_of(select, column, self.units)
+        terms = terms_of(select, column, self.units, partial(self._as_chosen, select))
         rows = self._rows_with_terms(select, terms, weights)
         counts = "".join(f", count(applies{n}), count_if(applies{n} AND weight <> 0)" for n in range(len(terms)))
         summary = self.space.rows(f"SELECT cell, bool_and(same_origin){counts} FROM {rows} GROUP BY cell")
@@ -252,6 +262,21 @@ class _Tracer:
             else:
                 cells = {cell + term.side * SIDE for cell in weighted if cell < SIDE or not term.side}
                 self._account_for(term, select, result, applied, cells)
+
+    def _as_chosen(self, select: Select, choice: exp.Expr) -> list[exp.Expr]:
+        """Returns the values that a choice is among, with a cast on each that it rounds to fit them all in one type."""
+        branches = branches_of(choice)
+        of_rows = [n for n, each in enumerate(branches) if each.find(exp.Column)]
+        if len(of_rows) < 2:
+            return branches
+        listed = ", ".join([f"{as_sql(choice)} AS chosen", *(f"{as_sql(branches[n])} AS b{n}" for n in of_rows)])
+        types = self.space.types(
+            f"({self.forward.lookups(select)}SELECT {listed} {self.forward.joined(select.sources)})"
+        )
+        for n in of_rows:
+            if _rounds(types[f"b{n}"], types["chosen"]):
+                branches[n] = exp.Cast(this=branches[n].copy(), to=exp.DataType.build(types["chosen"]))
+        return branches
 
     def _rows_with_terms(self, select: Select, terms: list[Term], weights: Weights) -> str:
         """Returns a table of the weighted rows, joined to the rows that they came from, with their terms."""
@@ -333,9 +358,9 @@ class _Tracer:
             self._note_opaque(amounts, weighted, term.remark, self.units.measure(term.value, select).unit)
 
 
-def _rounds(branch: str, union: str) -> bool:
-    """Returns whether a union drops decimals beyond the cents, as DuckDB's does where one type cannot hold them all."""
-    before, after = values.exact_scale(branch), values.exact_scale(union)
+def _rounds(branch: str, whole: str) -> bool:
+    """Returns whether a union or a choice drops decimals beyond the cents, as DuckDB does if no type holds them all."""
+    before, after = values.exact_scale(branch), values.exact_scale(whole)
     return before is not None and after is not None and before > after >= 2
 
 

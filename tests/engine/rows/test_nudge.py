@@ -131,3 +131,44 @@ def test_one_row_cannot_stand_for_its_equals_once_a_count_multiplies_it(chain):
 def test_a_name_that_is_both_a_column_and_an_alias_is_read_as_duckdb_reads_it(chain, entries, rows, keys):
     found = chain.line(f"SELECT sum(amount) AS value FROM ({rows})", entries)
     assert (found.status, sorted(key for _, key in found.rows)) == ("proven", list(keys)), found.why
+
+
+EXPOSURES = [(1, "a", "100.37"), (2, "b", "33.33"), (3, "c", "7.01"), (4, "a", "12.32"), (5, "a", "0.02")]
+WEIGHTED = "CASE WHEN account = 'a' THEN amount * 0.2 WHEN account = 'b' THEN amount * 0.5 ELSE amount END"
+
+
+@pytest.mark.parametrize(
+    "weighted",
+    [
+        WEIGHTED,
+        "if(account = 'c', amount, amount * CASE account WHEN 'a' THEN 0.2 ELSE 0.5 END)",
+        "coalesce(CASE account WHEN 'a' THEN amount * 0.2 WHEN 'b' THEN 0.5 * amount END, amount)",
+        "least(amount, amount * CASE account WHEN 'a' THEN 0.2 WHEN 'b' THEN 0.5 ELSE 1.5 END)",
+    ],
+)
+def test_risk_weights_are_proven_where_the_widest_decimal_rounds_each_row(chain, weighted):
+    t = chain.source("t", "id INT, account TEXT, amount DECIMAL(38,2)", EXPOSURES)
+    found = chain.line(f"SELECT sum({weighted}) AS value FROM t", t)
+    assert (found.status, found.hop.checks.get("nudge")) == ("proven", True), found.why
+    assert [float(found.rows["t", key]) for key in "12345"] == [20.074, 16.665, 7.01, 2.464, 0.004]
+    assert (float(found.proof.computed), float(found.hop.rounding)) == (46.21, -0.007)
+
+
+def test_rounding_by_the_widest_decimal_covers_no_other_weight(chain):
+    t = chain.source("t", "id INT, account TEXT, amount DECIMAL(38,2)", EXPOSURES)
+    sql = f"SELECT sum({WEIGHTED}) AS value FROM t"
+    assert chain.line(sql, t, really=sql.replace("0.2", "0.2001")).status == "broken"
+
+
+def test_a_union_that_rounds_each_row_is_proven(chain):
+    t = chain.source("t", "id INT, account TEXT, amount DECIMAL(38,2)", EXPOSURES)
+    rows = "SELECT amount * 0.2 AS x FROM t WHERE account = 'a' UNION ALL SELECT amount FROM t WHERE account <> 'a'"
+    found = chain.line(f"SELECT sum(x) AS value FROM ({rows})", t)
+    assert (found.status, float(found.hop.rounding)) == ("proven", -0.012), found.why
+
+
+def test_large_risk_weighted_amounts_are_nudged_exactly(chain):
+    rows = [(n, "abc"[n % 3], f"{n * 987_654_321_987}.{n % 97:02}") for n in range(1, 300)]
+    t = chain.source("t", "id INT, account TEXT, amount DECIMAL(38,2)", rows)
+    found = chain.line(f"SELECT sum({WEIGHTED}) AS value FROM t WHERE amount > 0", t)
+    assert (found.status, found.hop.assumptions, bool(found.hop.rounding)) == ("proven", [], True), found.why

@@ -64,7 +64,8 @@ class _Attempt:
         kinds += [subject.output.types[column] for column in subject.output_weights]
         is_inexact = any(each.is_inexact or not each.is_sum for each in claims) or any(map(values.is_float, kinds))
         self.is_inexact = is_inexact or wide != WIDE
-        self.needs_baseline = rewritten.is_unrounded or self.is_inexact
+        # Wider amounts also undo the rounding that a type does, which the SQL does not show.
+        self.needs_baseline = rewritten.is_unrounded or self.is_inexact or any(each.rounding for each in claims)
 
         # The nudge has to stand well clear of what floating point loses, and still be too small to decide anything.
         size, loss = _EXACT_SIZE, max(map(self._loss, claims))

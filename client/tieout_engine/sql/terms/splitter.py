@@ -4,7 +4,7 @@ Only values that are not NULL are ever taken apart, so neither is any term that 
 """
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from decimal import Decimal
 
@@ -45,14 +45,25 @@ _TAG_IT = "They are multiplied, so give the tag `amount` to the source column th
 _UNJOINED = "An amount comes from a subquery that cannot be joined in. Write it as a join."
 
 
-def terms_of(select: Select, column: int, units: Units, *, with_constants: bool = True) -> list[Term]:
-    """Returns the signed terms whose sum is a column of a block, or its row count for `ROWS`."""
+def terms_of(
+    select: Select,
+    column: int,
+    units: Units,
+    values_of: Callable[[exp.Expr], list[exp.Expr]] = branches_of,
+    *,
+    with_constants: bool = True,
+) -> list[Term]:
+    """Returns the signed terms whose sum is a column of a block, or its row count for `ROWS`.
+
+    `values_of` gives the values that a CASE or its like chooses among.
+    """
     if column == ROWS:
         return _counting_terms(select, units)
     expression = select.outputs[column]
     if is_indicator(expression) and expression.find(exp.Column):  # a 1 that a row's own values chose counts that row
         return _counting_terms(select, units, Guard.of(exp.cast(exp.paren(expression), "BOOLEAN")))
-    terms = list(_Splitter(select, units, with_constants).split(expression, Term(TermKind.OPAQUE, expression)))
+    splitter = _Splitter(select, units, values_of, with_constants)
+    terms = list(splitter.split(expression, Term(TermKind.OPAQUE, expression)))
     check_count(len(terms))
     return terms
 
@@ -82,6 +93,7 @@ def is_indicator(expression: exp.Expr) -> bool:
 class _Splitter:
     select: Select
     units: Units
+    values_of: Callable[[exp.Expr], list[exp.Expr]]
     with_constants: bool
 
     def split(self, node: exp.Expr, so_far: Term) -> Iterator[Term]:
@@ -118,7 +130,7 @@ class _Splitter:
                 # A CASE can lay out a form, whose lines have different units.
                 is_form, alone = isinstance(node, exp.Case | exp.If), replace(so_far, guards=())
                 beside = Unit.NOTHING if is_form else self._unit(node)
-                arms = [list(self._added(branch, beside, alone)) for branch in branches_of(node)]
+                arms = [list(self._added(branch, beside, alone)) for branch in self.values_of(node)]
                 yield from Choice(node, lambda each: self.units.measure(each, self.select)).terms(arms, so_far.guards)
             case _ if self._unit(node) is Unit.LITERAL:
                 yield replace(so_far, kind=TermKind.CONSTANT, value=node)
