@@ -139,7 +139,7 @@ def _parts(request: HttpRequest, found: Breakdown) -> Listing:
         columns.append(Column("Prior rows", "prior_rows", "number", its_rows(True)))
         if is_sum:
             columns += [
-                amounts(f"Prior: {prior.filing.period}", "prior_amount", its_rows(True)),
+                amounts(f"Prior: {prior.filing.period}{prior.filing.amended_note}", "prior_amount", its_rows(True)),
                 amounts("Change", "change"),
             ]
     caption, empty = f"By {found.by.column}", f"No row of {found.table.name} flows into this line."
@@ -170,5 +170,6 @@ def _steps(request: HttpRequest, found: Breakdown) -> Listing:
     line = None if found.by.side else found.line
     columns = [Column("What", "title"), amount_column(str(found.line.filing.period), "amount", line)]
     if found.prior:
-        columns.append(amount_column(f"Prior: {found.prior.filing.period}", "prior_amount", line))
+        earlier = found.prior.filing
+        columns.append(amount_column(f"Prior: {earlier.period}{earlier.amended_note}", "prior_amount", line))
     return Listing(request, "steps", "How it ties", found.steps, columns, has_controls=False)

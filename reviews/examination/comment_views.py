@@ -49,7 +49,7 @@ def filing_movements(request: HttpRequest, filing_id: int) -> HttpResponseBase:
         Column("Schedule", "line.definition.schedule", is_shown=any(each.code for each in filing.form.schedules)),
         Column("Line", "line.label", link="line", on_page=lambda each: shortened(each.line.label, 70)),
         Column("Code", "code", "code"),
-        figure(f"Prior: {prior and prior.period}", "prior", its_prior),
+        figure(f"Prior: {prior.period}{prior.amended_note}" if prior else "Prior", "prior", its_prior),
         figure(str(filing.period), "value", lambda each: each.line.get_absolute_url()),
         figure("Movement", "amount", its_page),
         Column("Percent", "percent", "figure", on_page=lambda each: _percentage(each.percent)),

@@ -1,17 +1,19 @@
 """Explains why a line moved: prior filed value + data + mapping tables + logic + the rest = filed value."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
+from itertools import pairwise
 from typing import NamedTuple
 
 from lineage_app.accounts.models import User
 from lineage_app.accounts.roles import Ability
+from lineage_app.core.batches import grouped
 from lineage_app.proofs.rows.engine import on_failure
 from reviews.examination import prior_logic, row_changes, studies
 from reviews.examination.evidence import from_no_row
-from reviews.examination.outcomes import Bar, Cause, Outcome, Progress, Topic
-from reviews.examination.prior_logic import LineValue, LogicChange
+from reviews.examination.outcomes import Bar, Cause, Outcome, Progress, Split, Topic
+from reviews.examination.prior_logic import Case, LineValue, LogicChange
 from reviews.filings import queries
 from reviews.filings.models import FiledLine
 from tieout_engine import answers, money
@@ -147,6 +149,32 @@ def explain(prior: FiledLine, line: FiledLine, progress: Progress) -> Outcome:
             _add_bars(outcome, step, before, [prior.filing_id, line.filing_id])
         before = step.value
     return outcome
+
+
+def split_all(pairs: Sequence[tuple[FiledLine, FiledLine]], progress: Progress) -> Outcome:
+    """Splits each pair's movement as `explain` does, without listing rows. The pairs are of the same two filings."""
+    outcome, cases, mappings = Outcome(), list[Case](), dict[object, frozenset[str]]()
+    for prior, line in pairs:
+        if not (_has_value(prior) and _has_value(line)):
+            outcome.splits[line.code] = Split(not_split="One of the filings has no computed value for this line.")
+            continue
+        if (traces := (prior.proof.trace_document_id, line.proof.trace_document_id)) not in mappings:
+            mappings[traces] = frozenset(prior_logic.changed_references(prior, line))
+        cases += dict.fromkeys([Case(prior, line, mappings[traces]), Case(prior, line)])
+    values = dict(zip(cases, prior_logic.all_on_current_data(cases, progress), strict=True))
+    for (prior, line), some in grouped(cases, lambda case: (case.prior, case.line)).items():
+        outcome.splits[line.code] = _split(prior, line, values[some[0]], values[some[-1]])
+    return outcome
+
+
+def _split(prior: FiledLine, line: FiledLine, on_data: LineValue | str, on_mappings: LineValue | str) -> Split:
+    start, end = (each.proof.computed or money.ZERO for each in (prior, line))
+    if isinstance(on_data, str) or isinstance(on_mappings, str):
+        reason = next(each for each in (on_data, on_mappings) if isinstance(each, str))
+        return Split({Cause.UNSPLIT: money.difference(end, start)}, reason)
+    levels = [start, *(each.cell.computed or money.ZERO for each in (on_data, on_mappings)), end]
+    steps = (money.difference(after, before) for before, after in pairwise(levels))
+    return Split(dict(zip((Cause.DATA, Cause.REFERENCE, Cause.LOGIC), steps, strict=True)))
 
 
 def _has_value(line: FiledLine) -> bool:

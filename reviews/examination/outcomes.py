@@ -19,6 +19,7 @@ class Topic(StrEnum):
     HOP = "hop"
     LEFT_OUT = "left-out"
     MOVEMENT = "movement"
+    SPLITS = "splits"
     FORWARD = "forward"
     COLUMNS = "columns"
     BREAKDOWN = "breakdown"
@@ -94,6 +95,14 @@ class Bar(Struct):
     rows: int | None = None
 
 
+class Split(Struct, omit_defaults=True):
+    """The change in a line's computed value, by cause. There are no amounts if one of the values is not known."""
+
+    amounts: dict[Cause, Decimal] = {}
+    # Why data and logic cannot be told apart.
+    not_split: str = ""
+
+
 class ReachedRow(Struct):
     """One source row in one line."""
 
@@ -129,6 +138,8 @@ class Outcome(Struct):
     bars: list[Bar] = []
     # Why a movement cannot be split into data and logic.
     not_split: str = ""
+    # For many lines at once, by code.
+    splits: dict[str, Split] = {}
     reached: list[ReachedRow] = []
     # Lines that a transaction may have reached, and whose rows cannot be listed.
     unknown: list[int] = []

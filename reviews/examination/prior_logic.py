@@ -1,6 +1,7 @@
 """Runs the prior filing's logic on this filing's data. The result splits a movement into its causes."""
 
-from collections.abc import Collection, Container
+from collections import defaultdict
+from collections.abc import Collection, Container, Sequence
 from typing import NamedTuple
 
 from msgspec import structs
@@ -12,6 +13,7 @@ from reviews.examination.evidence import cell_of, replayed_hops
 from reviews.examination.outcomes import Progress
 from reviews.filings.models import FiledLine
 from reviews.filings.traced_files import filing_workspace
+from tieout_engine.digests import digest_of
 from tieout_engine.hops.single_hop import run_hop
 from tieout_engine.prover import prove
 from tieout_engine.sql.fingerprint import PERIOD, with_strings_replaced
@@ -26,6 +28,14 @@ class LineValue(NamedTuple):
 
     trace: Trace
     cell: CellProof
+
+
+class Case(NamedTuple):
+    """A line to work out under the logic of `prior`, with the datasets that are to keep their prior content."""
+
+    prior: FiledLine
+    line: FiledLine
+    as_they_were: frozenset[str] = frozenset()
 
 
 class LogicChange(NamedTuple):
@@ -70,15 +80,55 @@ def on_current_data(
 
     Raises Unproven if that cannot be known.
     """
-    for each in (prior, line):
-        _require_replayed(each.proof.trace, each.proof.cell, f"in the filing for {each.filing.period}")
-    if not (as_they_were or logic_changes(prior, line) or is_repointed(prior, line)):
-        return LineValue(line.proof.trace, line.proof.cell)
+    [value] = all_on_current_data([Case(prior, line, frozenset(as_they_were))], progress)
+    if isinstance(value, str):
+        raise Unproven(value)
+    return value
+
+
+def all_on_current_data(cases: Sequence[Case], progress: Progress) -> list[LineValue | str]:
+    """Returns `on_current_data`, or why it is not known, for many lines of two filings. Each hop is run once."""
+    found: dict[int, LineValue | str] = {}
+    alike: dict[object, list[int]] = defaultdict(list)
+    for number, (prior, line, as_they_were) in enumerate(cases):
+        doubts = (
+            _doubt(each.proof.trace, each.proof.cell, f"in the filing for {each.filing.period}")
+            for each in (prior, line)
+        )
+        if doubt := next(filter(None, doubts), ""):
+            found[number] = doubt
+        else:
+            documents = prior.proof.trace_document_id, line.proof.trace_document_id
+            alike[documents, as_they_were, is_repointed(prior, line)].append(number)
+    made, traces, recorded = Trace(), dict[int, Trace](), Trace()
+    for done, numbers in enumerate(alike.values()):
+        progress(done, 2 * len(alike))
+        prior, line, as_they_were = cases[numbers[0]]
+        if not (as_they_were or logic_changes(prior, line) or is_repointed(prior, line)):
+            found |= {n: LineValue(line.proof.trace, cases[n].line.proof.cell) for n in numbers}
+            continue
+        try:
+            trace = _run_prior_logic(prior, line, as_they_were, made)
+        except Unproven as unproven:
+            found |= dict.fromkeys(numbers, unproven.verdict.reason)
+            continue
+        made.tables |= trace.tables
+        recorded.tables |= prior.proof.trace.tables | line.proof.trace.tables
+        traces |= dict.fromkeys(numbers, trace)
+    if traces:
+        wanted, tested = [cell_of(cases[n].prior, trace) for n, trace in traces.items()], reusable_proofs(recorded)
+        with filing_workspace(cases[0].prior.filing_id, cases[0].line.filing_id) as space:
+            cells = prove(made, wanted, space, lambda done, total: progress(total + done, 2 * total), tested=tested)
+        found |= {n: _value_or_doubt(trace, cell) for (n, trace), cell in zip(traces.items(), cells, strict=True)}
+    return [found[number] for number in range(len(cases))]
+
+
+def _run_prior_logic(prior: FiledLine, line: FiledLine, as_they_were: Collection[str], made: Trace) -> Trace:
+    """Returns the trace of the prior logic on this filing's data. What is already `made` is not run again."""
     old, new = _logic_of(prior.proof.trace, ending_at=as_they_were), line.proof.trace
     olds, news = (grouped(each.tables.items(), lambda item: item[1].dataset_key) for each in (old, _logic_of(new)))
-    trace, keys, steps = Trace(), dict[str, str](), len(old.tables)
-    for done, (key, table) in enumerate(old.tables.items()):
-        progress(done, 2 * steps)
+    trace, keys = Trace(), dict[str, str]()
+    for key, table in old.tables.items():
         counterparts = news[table.dataset_key]
         if len(olds[table.dataset_key]) > 1 or len(counterparts) > 1:
             raise Unproven(f"The line rests on several states of {quoted(table.name)}, which cannot be paired off.")
@@ -103,30 +153,34 @@ def on_current_data(
         if not table.hop.sql:
             raise Unproven(f"{quoted(table.hop.job)} is code, not SQL, so it cannot be run on other data.")
         hop = structs.replace(same or _for_this_period(table.hop, prior, line), reads=reads)
-        keys[key] = f"what-if-{key}"
+        keys[key] = f"what-if-{digest_of(key, reads)[:16]}"
+        if keys[key] in made.tables:
+            trace.tables[keys[key]] = made.tables[keys[key]]
+            continue
         trace.tables[keys[key]] = table = structs.replace(table, hop=hop, is_stored=True)
         try:
             with filing_workspace(prior.filing_id, line.filing_id) as space:
                 table.snapshot = run_hop(trace, keys[key], space)
         except Unproven as unproven:
             raise Unproven(f"The prior {quoted(hop.job)} does not run on this period's data. {unproven}") from unproven
-    cells, tested = [cell_of(prior, trace)], reusable_proofs(prior.proof.trace) | reusable_proofs(new)
-    with filing_workspace(prior.filing_id, line.filing_id) as space:
-        [cell] = prove(trace, cells, space, lambda done, total: progress(steps + done, steps + total), tested=tested)
+    return trace
+
+
+def _value_or_doubt(trace: Trace, cell: CellProof) -> LineValue | str:
     if cell.computed is None and not cell.is_blank:
-        raise Unproven(f"The prior logic gives no value on this period's data. {cell.verdict.reason}")
-    _require_replayed(trace, cell, "on this period's data")
-    return LineValue(trace, cell)
+        return f"The prior logic gives no value on this period's data. {cell.verdict.reason}"
+    return _doubt(trace, cell, "on this period's data") or LineValue(trace, cell)
 
 
-def _require_replayed(trace: Trace, cell: CellProof, where: str) -> None:
-    """Raises Unproven unless every hop was replayed, since a fingerprint only says what a hop was meant to do."""
+def _doubt(trace: Trace, cell: CellProof, where: str) -> str:
+    """Returns a reason unless every hop was replayed, since a fingerprint only says what a hop was meant to do."""
     replayed = replayed_hops(cell)
     for key, table in trace.tables.items():
         if table.run and key not in replayed:
-            raise Unproven(f"{quoted(table.run.job)} is not proven {where}, so what its logic did is not known.")
+            return f"{quoted(table.run.job)} is not proven {where}, so what its logic did is not known."
         if key in cell.sources and cell.sources[key].verdict.status == Status.BROKEN:
-            raise Unproven(f"The trace is cut at {quoted(table.name)} {where}, so the logic behind it is not known.")
+            return f"The trace is cut at {quoted(table.name)} {where}, so the logic behind it is not known."
+    return ""
 
 
 def _dataset(table: Table) -> str:

@@ -53,12 +53,15 @@ def _answer(question: Question, progress: Progress) -> Outcome | None:
             return transactions.follow(reader, question.transaction, ids, exports, progress)
         except Refused as refusal:
             return Outcome(Verdict(Status.RECORDED, refusal.message))
-    lines = [FiledLine.objects.select_related("filing", "proof").get(pk=each) for each in ids]
+    by_id = {each.pk: each for each in FiledLine.objects.filter(pk__among=ids).with_proofs().prefetch_related("filing")}
+    lines = [by_id[each] for each in ids]
     if any(line.proof.status == Status.PENDING for line in lines) or not _is_current(question):
         return None
     if question.by:
         return grouped_rows.group(lines, question.by, progress)
     if question.topic == Topic.MOVEMENT:
         return movements.explain(lines[0], lines[1], progress)
+    if question.topic == Topic.SPLITS:
+        return movements.split_all(list(zip(lines[::2], lines[1::2], strict=True)), progress)
     find = hop_rows.rows_at if question.topic == Topic.HOP else hop_rows.rows_left_out
     return find(lines[0], question.table, progress)

@@ -74,4 +74,4 @@ class Waterfall:
 
 
 def _title(line: FiledLine) -> str:
-    return f"{'Blank' if line.filed is None else 'Filed'} for {line.filing.period}"
+    return f"{'Blank' if line.filed is None else 'Filed'} for {line.filing.period}{line.filing.amended_note}"

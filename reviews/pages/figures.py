@@ -142,7 +142,7 @@ class Figures:
         if self.prior:
             columns.append(
                 Column(
-                    f"Prior: {self.prior.period}",
+                    f"Prior: {self.prior.period}{self.prior.amended_note}",
                     lambda row: in_units(row.line, row.prior),
                     "figure",
                     lambda row: None if row.prior is None else row.prior_address,

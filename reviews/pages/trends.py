@@ -149,7 +149,7 @@ def _period_column(number: int, filing: Filing) -> Column:
     def link(row: Trend) -> str | None:
         return None if row.filed[number] is None else line_address(address, row.line.code)
 
-    title = f"{filing.period}{'' if filing.progress.signed_as else ', draft'}"
+    title = f"{filing.period}{filing.amended_note}{'' if filing.progress.signed_as else ', draft'}"
     return _number_column(title, lambda row: row.filed[number], link)
 
 

@@ -1,4 +1,4 @@
-"""Compares an amendment with the filing that it amends."""
+"""Compares an amendment with the filing that it amends, and splits each difference into its causes."""
 
 from decimal import Decimal
 from typing import NamedTuple
@@ -7,11 +7,29 @@ from django.db.models import QuerySet
 from django.http import Http404
 
 from lineage_app.accounts.models import User
+from reviews.examination.outcomes import Cause, Question, Split, Topic
 from reviews.examination.prior_logic import is_repointed, logic_changes
+from reviews.examination.studies import InProgress, outcome_of
 from reviews.filings.models import FiledLine, Filing
-from reviews.filings.queries import find_filing
+from reviews.filings.queries import find_filing, require_unexpired
 from tieout_engine import money
+from tieout_engine.errors import Refused
 from tieout_engine.verdicts import Status
+
+UNDERWAY = "It is being worked out."
+
+
+class Causes(NamedTuple):
+    """The parts that add up to a line's difference."""
+
+    data: Decimal
+    mapping_tables: Decimal
+    logic: Decimal
+    # What is due to those three, where they cannot be told apart.
+    unsplit: Decimal
+    adjustments: Decimal
+    rounding: Decimal
+    unexplained: Decimal
 
 
 class Compared(NamedTuple):
@@ -21,6 +39,9 @@ class Compared(NamedTuple):
     new: FiledLine | None
     # What differs between two traces, by their documents. All the rows of a comparison share it.
     known: dict[tuple[str | None, str | None], list[str]]
+    causes: Causes | None = None
+    # Why it has no causes, or some that are `unsplit`.
+    not_split: str = ""
 
     @property
     def line(self) -> FiledLine:
@@ -88,11 +109,70 @@ def compare_with_amended(reader: User, filing: Filing, *, only_moved: bool = Fal
         sides = [lines.filter(code__among={code for code, *_ in before ^ after}) for lines in sides]
     old, new = map(_with_brief_proofs, sides)
     known: dict[tuple[str | None, str | None], list[str]] = {}
-    return [Compared(old.get(code), new.get(code), known) for code in new | old]
+    # A blank line has a proof too, which says why it gained or lost its value.
+    was, now = (
+        side | _with_brief_proofs(each.lines.filter(code__among=other.keys() - side.keys()))
+        for each, side, other in ((amended, old, new), (filing, new, old))
+    )
+    pairs = {code: (was[code], line) for code, line in now.items() if code in was and _are_comparable(was[code], line)}
+    splits = _splits(amended, filing, pairs)
+    return [
+        Compared(old.get(code), new.get(code), known, *(_causes(*pairs[code], splits[code]) if code in pairs else ()))
+        for code in new | old
+    ]
+
+
+def _are_comparable(old: FiledLine, new: FiledLine) -> bool:
+    """Returns whether both are numbers from a pipeline, in one currency."""
+    is_one_unit = not new.is_amount or old.filing.currency == new.filing.currency
+    return is_one_unit and all(each.definition.dataset and not each.text for each in (old, new))
+
+
+def _splits(amended: Filing, filing: Filing, pairs: dict[str, tuple[FiledLine, FiledLine]]) -> dict[str, Split]:
+    """Returns the change in each line's computed value, by cause. A worker splits those whose evidence differs."""
+    if filing.progress.pending:
+        return dict.fromkeys(pairs, Split(not_split=UNDERWAY))
+    asked = {
+        code: (old, new)
+        for code, (old, new) in pairs.items()
+        if old.proof.trace_document_id != new.proof.trace_document_id
+        or is_repointed(old, new)
+        or old.proof.computed is None
+        or old.proof.computed != new.proof.computed
+    }
+    lines = [line for pair in asked.values() for line in pair]
+    question = Question(Topic.SPLITS, [(line.pk, line.proof.rows_version) for line in lines])
+    try:
+        for each in (amended, filing):
+            require_unexpired(each.pk)
+        found = outcome_of(question, [line.proof.trace_document_id for line in lines]).splits if asked else {}
+    except InProgress:
+        found = dict.fromkeys(asked, Split(not_split=UNDERWAY))
+    except Refused as refusal:
+        found = dict.fromkeys(asked, Split(not_split=refusal.message))
+    return dict.fromkeys(pairs, Split({Cause.DATA: money.ZERO})) | found
+
+
+def _causes(old: FiledLine, new: FiledLine, split: Split) -> tuple[Causes | None, str]:
+    if not split.amounts:
+        return None, split.not_split
+    computed = (
+        split.amounts.get(each, money.ZERO) for each in (Cause.DATA, Cause.REFERENCE, Cause.LOGIC, Cause.UNSPLIT)
+    )
+    rest = map(money.difference, _after_computed(new), _after_computed(old))
+    return Causes(*computed, *rest), split.not_split
+
+
+def _after_computed(line: FiledLine) -> tuple[Decimal, Decimal, Decimal]:
+    """Returns the adjustments, the rounding and what is unexplained, as in the line's bridge, without reading that."""
+    adjusted = money.total([line.proof.computed or money.ZERO, line.proof.adjusted_by])
+    rounded = money.to_nearest(adjusted, line.scale.step)
+    return line.proof.adjusted_by, money.difference(rounded, adjusted), money.difference(line.filed_or_zero, rounded)
 
 
 def _with_brief_proofs(lines: QuerySet[FiledLine]) -> dict[str, FiledLine]:
     """Returns the lines by code, with only as much of their proofs as is compared."""
     fields = "filing", "code", "pinned_definition", "filed", "text"
-    brief = lines.select_related("proof").only(*fields, "proof__status", "proof__adjustments", "proof__trace_document")
+    of_proof = "status", "computed", "adjustments", "trace_document", "rows_digest", "evidence_digest", "tested_at"
+    brief = lines.select_related("proof").only(*fields, *(f"proof__{name}" for name in of_proof))
     return {line.code: line for line in brief}

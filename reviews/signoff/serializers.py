@@ -114,12 +114,26 @@ class QuestionSerializer(SaidSerializer):
     answers = SaidSerializer(many=True, read_only=True)
 
 
+class CausesSerializer(serializers.Serializer[Any]):
+    """The parts that add up to a line's difference."""
+
+    source_data = AmountField(source="data", help_text="Under the signed filing's logic and mapping tables.")
+    mapping_tables = AmountField()
+    logic = AmountField()
+    unsplit = AmountField(help_text="Due to those three, where they cannot be told apart.")
+    adjustments = AmountField()
+    rounding = AmountField()
+    unexplained = AmountField()
+
+
 class ComparedSerializer(serializers.Serializer[Any]):
     code = serializers.CharField(source="line.code")
     before = ValueField(source="old.value", allow_null=True)
     after = ValueField(source="new.value", allow_null=True)
     difference = AmountField(allow_null=True, help_text="Null if the currency changed.")
     what_changed = serializers.ListField(child=serializers.CharField())
+    causes = CausesSerializer(allow_null=True, help_text="The first request has them worked out. Until then, null.")
+    not_split = serializers.CharField(help_text="Why a number from a pipeline has no causes, or an `unsplit` part.")
 
 
 class AmendmentRequestSerializer(serializers.Serializer[Any]):

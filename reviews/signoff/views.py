@@ -1,4 +1,6 @@
 from collections import Counter
+from dataclasses import replace
+from decimal import Decimal
 from functools import partial
 from operator import attrgetter
 
@@ -29,7 +31,7 @@ from reviews.signoff import queries, schedule_views
 from reviews.signoff.actions import amendments, line_reviews
 from reviews.signoff.actions.signatures import check_may_sign, sign_filing
 from reviews.signoff.actions.waivers import propose_waiver
-from reviews.signoff.amendment_comparison import compare_with_amended
+from reviews.signoff.amendment_comparison import UNDERWAY, Causes, Compared, compare_with_amended
 from reviews.signoff.assumptions import assumptions_of, traces_of
 from reviews.signoff.blockers import blockers_of
 from reviews.signoff.forms import AmendmentRequestForm, SignatureForm, TextForm
@@ -131,9 +133,11 @@ def comparison(request: HttpRequest, filing_id: int) -> HttpResponseBase:
         value_column(f"As signed ({signed_unit})", attrgetter("old"), link="old"),
         value_column(f"Amended ({unit})", attrgetter("new"), link="new"),
         value_column(f"Difference ({unit})", attrgetter("line"), value_of=lambda each: each.difference or None),
+        *(_cause_column(name, rows) for name in Causes._fields),
         Column("Status then", "old.proof.status", "status"),
         Column("Status now", "new.proof.status", "status"),
         Column("What changed", lambda each: "; ".join(each.what_changed)),
+        Column("Why it is not split", "not_split", is_shown=any(each.not_split for each in rows)),
     ]
     listing = Listing(
         request,
@@ -145,8 +149,22 @@ def comparison(request: HttpRequest, filing_id: int) -> HttpResponseBase:
         empty="No value differs.",
     )
     context = {"filing": filing, "lines": listing, "moved": sum(each.has_moved for each in rows)}
-    context |= {"is_pending": filing.progress.pending, "only_moved": only_moved}
+    context |= {
+        "is_pending": filing.progress.pending or any(each.not_split == UNDERWAY for each in rows),
+        "only_moved": only_moved,
+    }
     return render_page(request, "signoff/comparison.html", context, export_prefix=filing.export_prefix)
+
+
+def _cause_column(name: str, rows: list[Compared]) -> Column:
+    """Returns the column of one cause. All but data, logic and adjustments show only if they have an amount."""
+
+    def amount_of(row: Compared) -> Decimal | None:
+        return (row.causes and money.without_noise(getattr(row.causes, name), row.line.filed)) or None
+
+    title = "Data or logic" if name == "unsplit" else name.replace("_", " ").capitalize()
+    is_shown = name in ("data", "logic", "adjustments") or any(map(amount_of, rows))
+    return replace(value_column(title, attrgetter("line"), value_of=amount_of), is_shown=is_shown)
 
 
 def request_amendment(request: HttpRequest, filing_id: int) -> HttpResponseBase:

@@ -213,6 +213,8 @@ def test_a_filing_after_a_signed_one_is_an_amendment_with_a_comparison(bank, des
             "after": "5.00",
             "difference": "-1131.75",
             "what_changed": ["The data in entries"],
+            "causes": None,
+            "not_split": "It is being worked out.",
         }
     ]
     assert "Duplicates removed." in people.auditor.page(f"/filings/{amended.filing}/comparison")

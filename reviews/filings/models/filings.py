@@ -53,6 +53,11 @@ class Filing(HasPage, Freezable):
     def __str__(self) -> str:
         return f"{self.title}, {self.period}, {self.entity}"
 
+    @property
+    def amended_note(self) -> str:
+        """Returns what follows its period wherever its figures stand beside another period's."""
+        return ", as amended" if self.amends_id else ""
+
     def run_ids(self) -> set[int]:
         """Returns the runs on its traces. Once it is signed, they stay as they were then."""
         return set(self.filing_runs.values_list("run", flat=True))
