@@ -48,6 +48,8 @@ FIXED = {
     "api-filed-bytes",
     "moved-rows",
     "api-moved-rows",
+    "restated-rows",
+    "api-restated-rows",
     "api-marquez-version",
 }
 # The lists that `grow` leaves as they are. Every other list has to get longer, so a new one cannot go untested.
@@ -69,6 +71,8 @@ SAME_LENGTH = {
         "api-assignments results",
         "api-schedules results",
     ),
+    *("restated-rows changed", "restated-rows new", "in-doubt filings", "in-doubt lines"),
+    "restatement filings",
     *("line-accounts accounts", "api-line-accounts results"),
     *("revisions revisions", "api-revisions results"),
     *("filing-movements movements", "api-filing-movements results", "api-movement-comments results"),
@@ -195,7 +199,7 @@ def visit_every_route(addresses, arguments, people):
         if name not in FIXED:
             # `run_id` is a row's number on the pages, and the run's own id in the API.
             kwargs |= {key: arguments[key] for key, old in kwargs.items() if type(arguments.get(key)) is type(old)}
-        if name in ("change", "api-change"):
+        if name in ("change", "api-change", "restatement", "api-restatement"):
             kwargs = dict.fromkeys(kwargs, arguments["change_id"])
         if field := {"search": "q", "marquez-search": "q", "transaction": "key"}.get(name.removeprefix("api-")):
             query = f"{field}={arguments['key']}"

@@ -66,7 +66,9 @@ def _filings_listing(request: HttpRequest, filings: list[Restated]) -> Listing:
         Column(NOT_MEASURED, "result.unmeasured_count", "number"),
         Column("Notes", lambda each: " ".join(each.notes)),
     ]
-    return Listing(request, "filings", "Filings", filings, columns, page_size=30, empty="No filing rests on this job.")
+    # Without controls, so that no reason or assumption is cut short.
+    empty = "No filing rests on this job."
+    return Listing(request, "filings", "Filings", filings, columns, empty=empty, has_controls=False)
 
 
 def _standing(filing: Filing) -> str:
