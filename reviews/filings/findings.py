@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
+from decimal import Decimal
 from operator import itemgetter
 
 from django.db.models import F, Q, QuerySet
@@ -14,10 +15,10 @@ from lineage_app.graph.keys import run_key
 from lineage_app.graph.models import ExpiredRun
 from reviews.filings import declarations, footing_rules, queries
 from reviews.filings.models import Document, FiledLine, Filing, FilingRun, LaterProof, NoNumber, Proof, TracedFile
-from tieout_engine import bridges
+from tieout_engine import bridges, money
 from tieout_engine.digests import digest_of
 from tieout_engine.judgement import repeats_in_words
-from tieout_engine.report_lines import Line
+from tieout_engine.report_lines import Line, LineKind
 from tieout_engine.text import counted
 from tieout_engine.verdicts import Status, weakest
 
@@ -54,6 +55,7 @@ def _unexplained(proofs: list[Proof], subject: str) -> Iterator[Cause]:
         if amount := proof.unexplained:
             line = proof.line
             message = proof.reason if line.filed is None else bridges.unexplained_in_words(amount, line.scale)
+            message += _advice_on_decimals(proof)
             about, at_stake = f"{line.label} in {subject}", abs(amount) if line.is_amount else None
             yield Cause(
                 FindingKind.UNEXPLAINED_AMOUNT,
@@ -64,6 +66,16 @@ def _unexplained(proofs: list[Proof], subject: str) -> Iterator[Cause]:
                 amount=at_stake,
                 currency=line.filing.currency,
             )
+
+
+def _advice_on_decimals(proof: Proof) -> str:
+    """Says how to prove a ratio that is right to fewer decimals than it is compared at. 12 could have been 12.00."""
+    line, filed = proof.line.definition, proof.line.filed
+    if line.kind != LineKind.RATIO or line.decimals is not None or filed is None or proof.computed is None:
+        return ""
+    decimals, adjusted = max(-int(filed.as_tuple().exponent), 0), money.total([proof.computed, proof.adjusted_by])
+    is_right = money.to_nearest(adjusted, Decimal(1).scaleb(-decimals)) == filed
+    return f" If the form asks for no more precision, set the line’s decimals to {decimals}." if is_right else ""
 
 
 def _mismatches(filing: Filing, proofs: list[Proof], subject: str) -> Iterator[Cause]:

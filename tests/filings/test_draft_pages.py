@@ -191,3 +191,15 @@ def test_a_line_can_have_null_for_what_it_lacks(close):
     lacks = dict.fromkeys(["dataset", "column", "where", "total", "schedule", "number", "form_column"])
     line = close.define([*LINES, {"code": "note", "title": "Note", "kind": "text", **lacks}])["lines"][-1]
     assert (line["column"], line["schedule"], line["total"]) == ("", "", False)
+
+
+def test_a_file_gives_a_drafts_ratio_its_last_zeros(close, people):
+    def send(**more):
+        file = SimpleUploadedFile("q3.csv", b"code,value\nshare,11.4600\n")
+        typed = {"file": file, "unit": "dollars", "period": "2026-09-30", "entity": "bank", **more}
+        return people.preparer.browser.post("/reports/form/upload-filing", typed)
+
+    close.start(values={"share": "11.46"}, from_pipeline=True)
+    send(update=re.findall(r'name="update" value="(\w+)"', send().text)[0])
+    settle()
+    assert close.statuses["share"] == "broken"

@@ -12,12 +12,14 @@ from defusedxml.ElementTree import DefusedXMLParser
 
 from lineage_app.formats.filed_files.statements import Codes, Fact, Statement, a_kind
 from lineage_app.formats.tables.files import unreadable
+from tieout_engine import money
 from tieout_engine.errors import TooLarge
 from tieout_engine.formats.notations.days import days_in
 from tieout_engine.report_lines import LineKind
 from tieout_engine.text import counted, quoted
 
 MAX_ELEMENTS = 200_000
+MAX_DECIMALS = 12
 _NOT_MONEY = ("pure", "nonmonetary", "shares")
 _MIDNIGHT = re.compile(r"T00:00:00(\.0+)?(?![.0-9])")
 _NUMBER = re.compile(r"[+-]?([0-9]{1,26}(\.[0-9]{0,12})?|\.[0-9]{1,12})")
@@ -72,7 +74,7 @@ def read_xbrl(text: str, codes: Codes) -> Statement:
         else:
             fact = Fact(line, code, written, context.periods, context.filer, start=context.start)
             fact = _as_its_kind(fact, measures.get(element.get("unitRef", "")), codes)
-            statement.facts.append(replace(fact, precision=_precision(element)))
+            statement.facts.append(_with_precision(fact, _precision(element)))
     if breakdowns:
         statement.notes.append(f"Left out: {counted(breakdowns, 'fact')} for a segment or a scenario.")
     return statement
@@ -114,6 +116,14 @@ def _precision(fact: Element) -> Decimal | None:
     if (decimals := fact.get("decimals", "").strip()) == "INF":
         return Decimal(0)
     return Decimal(10) ** -int(decimals) if re.fullmatch(r"[+-]?[0-9]{1,2}", decimals) else None
+
+
+def _with_precision(fact: Fact, precision: Decimal | None) -> Fact:
+    """Gives a ratio the zeros that its precision implies: 0.12 with decimals="4" cannot stand for 0.1234."""
+    if fact.kind == LineKind.RATIO and isinstance(fact.cell, Decimal) and precision:
+        places = min(max(-precision.adjusted(), -int(fact.cell.as_tuple().exponent), 0), MAX_DECIMALS)
+        fact = replace(fact, cell=Decimal(money.plain(fact.cell, places=places)))
+    return replace(fact, precision=precision)
 
 
 def _measure(unit: Element) -> str:

@@ -1,6 +1,7 @@
 """Creates a filing, or defines a report, from a previewed file."""
 
 from collections.abc import Sequence
+from decimal import Decimal
 from typing import TYPE_CHECKING
 
 import msgspec
@@ -9,6 +10,7 @@ from django.db import transaction
 from lineage_app.accounts.models import User
 from lineage_app.accounts.roles import Ability
 from lineage_app.core.errors import WrongState
+from lineage_app.formats.filed_files.values import Value
 from lineage_app.journal import actions as journal
 from reviews.filings.actions.drafts import set_values
 from reviews.filings.actions.filings import create_filing
@@ -18,6 +20,7 @@ from reviews.filings.filed_files.previews import FilingPreview, require_no_bad_l
 from reviews.filings.models import Filing
 from reviews.proposals.uploads import store_files
 from tieout_engine.errors import BadInput
+from tieout_engine.report_lines import LineKind
 
 if TYPE_CHECKING:  # it loads the forms and DRF, which a worker or a command does without
     from reviews.filings.filed_files.definitions import DefinitionPreview
@@ -70,7 +73,12 @@ def update_draft_from_file(preview: FilingPreview, *, skip_bad_lines: bool = Fal
     if not (draft := preview.draft):
         raise WrongState("This entity has no unsigned draft for this period in the file's unit.")
     held = {line.code: line.value for line in draft.lines.all()}
-    if changed := {code: each.filed for code, each in preview.reading.values.items() if each.filed != held.get(code)}:
+
+    def differs(new: Value, old: Decimal | str | None) -> bool:
+        # A ratio's last zeros say how precise it is.
+        return new.filed != old or (new.kind == LineKind.RATIO and str(new.filed) != str(old))
+
+    if changed := {code: each.filed for code, each in preview.reading.values.items() if differs(each, held.get(code))}:
         set_values(draft, values=changed, actor=actor)
     return len(changed)
 

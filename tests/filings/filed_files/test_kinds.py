@@ -119,3 +119,11 @@ def test_a_number_format_counts_only_if_it_shows_another_currency():
     assert filed(in_cells([4218], ["[$-407]#,##0"]), "EUR") == {"RCON2200": "4218000"}
     with pytest.raises(AmbiguousFile, match="the report is in euros"):
         read(in_cells([4218], ['"$"#,##0']), "EUR")
+
+
+@pytest.mark.parametrize(
+    ("decimals", "fraction", "percent"), [(4, "0.1200", "12.00"), (6, "0.120000", "12.0000"), (0, "0.12", "12")]
+)
+def test_a_ratio_in_xbrl_has_the_decimals_that_it_claims(decimals, fraction, percent):
+    facts = (fact(code, "0.12", unit="PURE").replace('"0"', f'"{decimals}"') for code in ("FRACTION", "PERCENT"))
+    assert filed(xbrl(*facts)) == {"FRACTION": fraction, "PERCENT": percent}
