@@ -27,6 +27,11 @@ def number_parts(number: str) -> tuple[str, ...]:
     return tuple(part.zfill(9) if part.isdigit() else part for part in re.findall(r"\d+|[^\W\d]+", number.casefold()))
 
 
+def label_of(number: str, title: str, schedule: str) -> str:
+    """Returns a line's number and caption. In a schedule, " > " follows each heading, and is written as a colon."""
+    return f"{number} {re.sub(':? > ', ': ', title) if schedule else title}".strip()
+
+
 class Place(Struct, frozen=True):
     """Holds where a line stands on the form."""
 

@@ -1,4 +1,4 @@
-from django.http import Http404, StreamingHttpResponse
+from django.http import StreamingHttpResponse
 from django.shortcuts import get_object_or_404
 from rest_framework.request import Request
 from rest_framework.response import Response
@@ -20,7 +20,6 @@ from reviews.filings.models import Report
 from reviews.filings.tasks.line_proofs import is_being_replayed
 from reviews.proposals.serializers import PlainReasonSerializer
 from tieout_engine.names import Name
-from tieout_engine.text import quoted
 
 DEFINED = {200: serializers.ReportSerializer, 201: serializers.ReportSerializer, 202: CreatedSerializer}
 
@@ -92,10 +91,8 @@ class FilingViewSet(EndpointSet):
 
     @operation(reply=serializers.LineDetailSerializer)
     def line(self, request: Request, filing_id: int, code: str) -> object:
-        """Whether a line ties, how, and through which runs. The answer for a blank line is 404."""
-        if (line := queries.find_line(signed_in(request), filing_id, code)).value is None:
-            raise Http404(f"Filing {filing_id} has no value for a line {quoted(code)}.")
-        return line
+        """Whether a line ties, how, and through which runs. A blank line's `filed` is null."""
+        return queries.find_line(signed_in(request), filing_id, code)
 
     @operation(needs=Ability.PROPOSE_EXCEPTIONS, body=serializers.NewAdjustmentSerializer, reply=CREATED)
     def adjust(self, request: Request, filing_id: int, code: str) -> object:

@@ -58,8 +58,8 @@ class RevisionSerializer(serializers.Serializer[revisions.Revision]):
 
 class ChangedValueSerializer(serializers.Serializer[revisions.Change]):
     code = serializers.CharField(source="line.code")
-    before = ValueField(allow_null=True)
-    after = ValueField(allow_null=True)
+    before = ValueField(kind="line.definition.kind", allow_null=True)
+    after = ValueField(kind="line.definition.kind", allow_null=True)
 
 
 class RevisionDetailSerializer(RevisionSerializer):

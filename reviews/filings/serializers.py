@@ -1,5 +1,6 @@
 from decimal import Decimal
 from functools import cached_property
+from operator import attrgetter
 from typing import Any
 
 import msgspec
@@ -25,7 +26,7 @@ from reviews.filings.models.proofs import LINE_STATUSES
 from reviews.proposals.serializers import ReasonSerializer
 from tieout_engine.bridges import PartKind
 from tieout_engine.checks.periods import Relation
-from tieout_engine.money import ZERO
+from tieout_engine.money import ZERO, plain
 from tieout_engine.names import Name
 from tieout_engine.report_lines import Line, LineKind
 from tieout_engine.text import storable
@@ -54,7 +55,23 @@ def _as_text(value: object) -> str | None:
 
 @extend_schema_field({"type": "string"})
 class ValueField(serializers.Field[Any, Any, Any, Any]):
-    """A line's number in full, as a decimal string, or its text. `true` and `false` are "Yes" and "No"."""
+    """A line's number in full, as a decimal string, or its text. `true` and `false` are "Yes" and "No".
+
+    Where `kind` is the path to the line's kind, a count is written whole, and a ratio with the decimals that it has.
+    """
+
+    def __init__(self, *, kind: str = "", **options: Any) -> None:
+        super().__init__(**options)
+        self.kind = kind
+
+    def get_attribute(self, instance: Any) -> Any:
+        value = super().get_attribute(instance)
+        if (
+            not (self.kind and isinstance(value, Decimal))
+            or (kind := attrgetter(self.kind)(instance)) == LineKind.AMOUNT
+        ):
+            return value
+        return plain(value, places=-int(value.as_tuple().exponent) if kind == LineKind.RATIO else 0)
 
     def to_internal_value(self, data: Any) -> Any:
         if isinstance(data, bool):
@@ -292,7 +309,7 @@ class VerdictSerializer(serializers.Serializer[Any]):
 
 class LaterProofSerializer(VerdictSerializer):
     status = serializers.ChoiceField(LINE_STATUSES)
-    computed = AmountField(allow_null=True)
+    computed = ValueField(kind="line.definition.kind", allow_null=True)
     tested_at = serializers.DateTimeField(allow_null=True)
     is_due_to_engine = serializers.BooleanField(help_text="The evidence is what was signed, and the engine is later.")
 
@@ -301,8 +318,8 @@ class LineBriefSerializer(serializers.Serializer[FiledLine]):
     code = serializers.CharField()
     title = serializers.CharField(source="definition.title")
     kind = serializers.CharField(source="definition.kind")
-    filed = ValueField(source="value")
-    computed = AmountField(source="proof.computed", allow_null=True)
+    filed = ValueField(source="value", kind="definition.kind", allow_null=True)
+    computed = ValueField(source="proof.computed", kind="definition.kind", allow_null=True)
     status = serializers.ChoiceField(LINE_STATUSES, source="proof.status")
     reason = serializers.CharField(source="proof.reason", help_text="Why it is not proven.")
     since_signing = LaterProofSerializer(allow_null=True, help_text="Tested again after the first signature.")

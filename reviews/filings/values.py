@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 from decimal import Decimal
 
 from lineage_app.formats import amounts
-from lineage_app.formats.filed_files.statements import MAX_TEXT_LENGTH
+from lineage_app.formats.filed_files.statements import checked_text
 from reviews.filings.models import FiledLine
 from tieout_engine.errors import BadInput
 from tieout_engine.report_lines import Line, LineKind
@@ -36,9 +36,7 @@ def values_to_copy(earlier: Iterable[FiledLine], lines: Iterable[Line]) -> dict[
 
 def _checked(value: Decimal | str, kind: LineKind) -> Value:
     if kind == LineKind.TEXT:
-        if len(text := storable(str(value)).strip()) > MAX_TEXT_LENGTH:
-            raise BadInput(f"Text can have {MAX_TEXT_LENGTH:,} characters at most.")
-        return text or None
+        return checked_text(storable(str(value)).strip())
     number = amounts.read_plain(value) if isinstance(value, str) else value
     if kind == LineKind.COUNT and number != number.to_integral_value():
         raise BadInput(f"{quoted(value)} is not a whole number, and the line is a count.")

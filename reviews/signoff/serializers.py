@@ -128,8 +128,8 @@ class CausesSerializer(serializers.Serializer[Any]):
 
 class ComparedSerializer(serializers.Serializer[Any]):
     code = serializers.CharField(source="line.code")
-    before = ValueField(source="old.value", allow_null=True)
-    after = ValueField(source="new.value", allow_null=True)
+    before = ValueField(source="old.value", kind="old.definition.kind", allow_null=True)
+    after = ValueField(source="new.value", kind="new.definition.kind", allow_null=True)
     difference = AmountField(allow_null=True, help_text="Null if the currency changed.")
     what_changed = serializers.ListField(child=serializers.CharField())
     causes = CausesSerializer(allow_null=True, help_text="The first request has them worked out. Until then, null.")

@@ -19,7 +19,7 @@ from tests.support.people import PASSWORD
 # a + b = all, which is the only part of top. The pipeline has a = 130.25, b = 1,006.50, and no row for c.
 TOP = LINES[3] | {"code": "top"}
 RULES = [{"total": "all", "plus": ["a", "b", "c"], "tolerance": "1"}, {"total": "top", "plus": ["all"]}]
-AS_RUN = {"a": "130.00", "b": "1007.00", "all": "1137.00", "top": "1137.00", "count": "4.00", "share": "11.458104"}
+AS_RUN = {"a": "130.00", "b": "1007.00", "all": "1137.00", "top": "1137.00", "count": "4", "share": "11.458104"}
 WITH_100 = AS_RUN | {"a": "230.00", "all": "1237.00", "top": "1237.00"}
 
 
@@ -109,7 +109,7 @@ def test_counts_and_ratios_are_adjusted_in_their_own_precision_and_are_not_money
     assert [proposal(close, number)[name] for name in ("effect", "approvers_needed")] == ["1.00", 2]
     for officer in (None, desk.second_officer):
         desk.decide(number, by=officer)
-    assert (close.values["count"], close.values["share"], is_proven(close)) == ("5.00", "11.45811", True)
+    assert (close.values["count"], close.values["share"], is_proven(close)) == ("5", "11.45811", True)
 
 
 def test_a_blank_cell_can_be_adjusted_and_is_never_called_proven(close, desk):

@@ -12,7 +12,7 @@ from reviews.filings.models import Document, Filing, LineProof
 from tests.support.bank import SOME_ENTRIES, settle
 from tests.support.closing import LINES, Close
 
-PIPELINES = {"a": "130.00", "b": "1007.00", "all": "1137.00", "count": "4.00", "share": "11.458104"}
+PIPELINES = {"a": "130.00", "b": "1007.00", "all": "1137.00", "count": "4", "share": "11.458104"}
 
 
 @pytest.fixture
@@ -41,7 +41,7 @@ def test_only_amounts_are_rounded_to_the_unit_filed(close):
         "a": "0.00",
         "b": "1000.00",
         "all": "1000.00",
-        "count": "4.00",
+        "count": "4",
         "share": "11.4581",
         "signer": "007",
     }
@@ -79,7 +79,7 @@ def test_a_refresh_moves_the_values_that_agreed_and_keeps_those_that_were_typed(
     assert close.values == PIPELINES | {
         "a": "200.00",
         "all": "1207.00",
-        "count": "5.00",
+        "count": "5",
         "share": "16.594158",
         "signer": "CFO",
     }
@@ -130,3 +130,18 @@ def test_text_is_carried_from_what_was_signed_and_not_from_a_draft_amendment(clo
     close.start(values={"signer": "Nobody yet"}, from_pipeline=True, reason="A correction.")
     close.start(period="2030-03-31", carry_text=True)
     assert close.values["signer"] == "The CFO"
+
+
+def test_the_api_gives_each_kind_of_line_as_it_is_filed(close, people):
+    close.define([LINES[0] | {"title": "Deposits > Domestic: > Time"}, *LINES[1:]])
+    close.start(values={"share": "11.4600", "count": 4, "signer": "#1 in the office"})
+    lines = {code: close.get(f"/lines/{code}") for code in ("share", "count", "a", "c")}
+    assert {code: (each["filed"], each["status"]) for code, each in lines.items()} == {
+        "share": ("11.4600", "broken"),
+        "count": ("4", "proven"),
+        "a": (None, "broken"),
+        "c": (None, "blank"),
+    }
+    assert (lines["count"]["computed"], lines["a"]["computed"]) == ("4", "130.25")
+    assert "1.a Deposits: Domestic: Time in Form" in people.auditor.page("/findings")
+    assert "error" in close.post("/values", {"values": {"signer": "#REF!"}}, expect=400)["detail"]

@@ -11,6 +11,7 @@ from typing import Literal
 from lineage_app.formats.filed_files.currencies import Currency
 from lineage_app.formats.tables.files import BadLine
 from lineage_app.formats.tables.sheets import Cell
+from tieout_engine.errors import BadInput
 from tieout_engine.formats.notations.amounts import Mark
 from tieout_engine.formats.notations.units import UNITS, is_count
 from tieout_engine.money import DOLLAR
@@ -18,6 +19,8 @@ from tieout_engine.report_lines import Line, LineKind
 from tieout_engine.text import quoted
 
 MAX_TEXT_LENGTH = 4000
+# Excel's, with the usual German, French and Spanish ones, and those of LibreOffice and Google Sheets.
+_SPREADSHEET_ERROR = re.compile(r"#(N/A|N/D|NV|GETTING_DATA|DIV/0!|¡DIV/0!|[¡¿]?[A-Z]{3,12}[!?])|Err:[0-9]{3}")
 _WHOLE = re.compile(r"0{0,20}([0-9]{1,40}?)(?:\.0)?")
 
 Format = Literal["XBRL", "SDF", "CSV", "XLSX"]
@@ -115,6 +118,15 @@ class Codes:
         if self.has_kinds:
             return line.kind if line else LineKind.AMOUNT
         return LineKind.COUNT if any(map(is_count, [line.title if line else "", *captions])) else LineKind.AMOUNT
+
+
+def checked_text(text: str) -> str | None:
+    """Returns a text line's value, or None for a blank. Raises BadInput if it cannot be one."""
+    if len(text) > MAX_TEXT_LENGTH:
+        raise BadInput(f"Text can have {MAX_TEXT_LENGTH:,} characters at most.")
+    if _SPREADSHEET_ERROR.fullmatch(text.strip()):
+        raise BadInput(f"{quoted(text)} is a spreadsheet’s error, and not a value.")
+    return text or None
 
 
 def a_kind(kind: LineKind) -> str:

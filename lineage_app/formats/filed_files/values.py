@@ -9,13 +9,13 @@ from typing import NamedTuple
 
 from lineage_app.formats.filed_files.sheets import read_sheets, read_text_table
 from lineage_app.formats.filed_files.statements import (
-    MAX_TEXT_LENGTH,
     Codes,
     Fact,
     Format,
     Options,
     Statement,
     a_kind,
+    checked_text,
     loose_name,
 )
 from lineage_app.formats.filed_files.xbrl import declared_encoding, read_xbrl
@@ -277,9 +277,7 @@ class _Reader:
         if fact.fault:
             raise BadInput(fact.fault)
         if fact.kind == LineKind.TEXT:
-            if len(text := text_of(fact.cell)) > MAX_TEXT_LENGTH:
-                raise BadInput(f"Text can have {MAX_TEXT_LENGTH:,} characters at most.")
-            return text or None
+            return checked_text(text_of(fact.cell))
         if (number := self._number(fact, mark)) is None:
             return None
         if fact.kind != LineKind.AMOUNT and self.codes.has_kinds and "$" in self._digits(fact):

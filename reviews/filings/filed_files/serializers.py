@@ -95,7 +95,7 @@ class BadLineSerializer(serializers.Serializer[Any]):
 
 
 class ReadValueSerializer(serializers.Serializer[Any]):
-    filed = ValueField(help_text="A number in full, or text.")
+    filed = ValueField(kind="kind", help_text="A number in full, or text.")
     kind = serializers.CharField(help_text="amount, count, ratio or text")
     amount = AmountField(allow_null=True, help_text="The number. Null for text.")
     line = serializers.IntegerField(help_text="In the file.")

@@ -27,7 +27,7 @@ def ties(request: HttpRequest, rows: list[LineTie]) -> Listing:
         Column("Line", "code", "code", link=""),
         # A form's captions start with their headings, and end with what tells them apart.
         Column(
-            "Caption", "label", on_page=lambda tie: shortened(tie.label.rpartition(" > ")[2], 30 if has_others else 50)
+            "Caption", "label", on_page=lambda tie: shortened(tie.label.rpartition(": ")[2], 30 if has_others else 50)
         ),
         Column("Value", lambda tie: None if tie.is_blank else tie.value, "amount"),
         Column("Adjustments held", lambda tie: tie.in_ledger or None, "amount", is_shown=has_held),

@@ -25,7 +25,7 @@ from reviews.proposals.models import State as ProposalState
 from reviews.proposals.uploads import download_response
 from tieout_engine import money
 from tieout_engine.bridges import Adjusted
-from tieout_engine.report_lines import LineKind
+from tieout_engine.report_lines import LineKind, label_of
 from tieout_engine.verdicts import Status
 
 
@@ -34,6 +34,7 @@ class _Brief(msgspec.Struct):
 
     title: str
     number: str = ""
+    schedule: str = ""
     kind: LineKind = LineKind.AMOUNT
 
 
@@ -147,7 +148,7 @@ def compared(filing: Filing, balances: dict[str, Balance], typed: dict[str, Tie]
             LineTie(
                 filing_id=filing.pk,
                 code=code,
-                label=f"{line.number} {line.title}".strip(),
+                label=label_of(line.number, line.title, line.schedule),
                 value=value,
                 adjustments=adjustments,
                 balance=balance.amount,

@@ -15,7 +15,7 @@ from reviews.filings.models.filings import Filing
 from reviews.filings.models.proofs import LaterProof
 from reviews.proposals.models import Proposal
 from tieout_engine import money
-from tieout_engine.report_lines import Line, LineKind
+from tieout_engine.report_lines import Line, LineKind, label_of
 from tieout_engine.tables.cells import Cell
 
 _PROOFS = ("proof", "later_proof")
@@ -69,7 +69,7 @@ class FiledLine(Freezable):
 
     @property
     def label(self) -> str:
-        return f"{self.definition.number} {self.definition.title}".strip()
+        return label_of(self.definition.number, self.definition.title, self.definition.schedule)
 
     @property
     def short_label(self) -> str:

@@ -81,6 +81,8 @@ def test_text_in_sdf_keeps_its_semicolons():
         (table(TEXT="No", COUNT="$6"), "is money"),
         (table(TEXT="No", RCON2200="6%"), "is not an amount"),
         (table(TEXT="No", PERCENT="n/a"), "is not a ratio"),
+        (table(COUNT="1", TEXT="#N/A"), "a spreadsheet’s error"),
+        (table(COUNT="1", TEXT="#DIV/0!"), "a spreadsheet’s error"),
         (table(COUNT="1", TEXT="x" * 4001), "4,000 characters"),
         (xbrl(fact("RCON2200", 5), fact("COUNT", 5)), "and the line is a count"),
     ],
