@@ -68,10 +68,12 @@ def stored_for_others(names: Collection[str]) -> set[str]:
     unread = Backfill.objects.filter(ended_at=None)
     users = (Attachment.objects, FiledFile.objects, unread, RecordFile.objects.filter(entry__expired=None))
     kept = {name for each in users for name in each.filter(stored_as__in=names).values_list("stored_as", flat=True)}
-    uploaded = TrialBalance.objects.filter(stored_as__in=names, is_snapshot=False).values_list("stored_as", flat=True)
-    return kept.union(
-        uploaded, TrialBalance.objects.filter(accounts_file__in=names).values_list("accounts_file", flat=True)
-    )
+    needing = TrialBalance.objects.unexpired().filter(Q(stored_as__in=names) | Q(accounts_file__in=names))
+    return kept | files_of_trial_balances(needing).intersection(names)
+
+
+def files_of_trial_balances(trial_balances: Iterable[TrialBalance]) -> set[str]:
+    return {name for each in trial_balances for name in each.own_files}
 
 
 def differences_of_replays(replays: QuerySet[Replay]) -> set[str]:

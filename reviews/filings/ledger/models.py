@@ -7,6 +7,7 @@ from typing import Any, Self, TypeVar
 import msgspec
 from django.conf import settings
 from django.db import models
+from django.db.models import Exists, OuterRef, Q
 from django.urls import reverse
 from django.utils import timezone
 
@@ -24,7 +25,23 @@ _Row = TypeVar("_Row", bound=models.Model)
 class ProposedQuerySet(models.QuerySet[_Row]):
     def accepted(self) -> Self:
         """Leaves out the rows that needed a second person's approval, and do not have it."""
-        return self.filter(models.Q(proposal=None) | models.Q(proposal__state=State.APPROVED))
+        return self.filter(Q(proposal=None) | Q(proposal__state=State.APPROVED))
+
+
+class TrialBalanceQuerySet(ProposedQuerySet["TrialBalance"]):
+    def expired(self) -> Self:
+        return self.filter(_has_expired())
+
+    def unexpired(self) -> Self:
+        return self.filter(~_has_expired())
+
+
+def _has_expired() -> Exists:
+    """Returns the condition that an expiry left none of a trial balance's filings. A later one does not undo it."""
+    alike = Filing.objects.filter(**{name: OuterRef(name) for name in ("report", "entity", "period")})
+    then = OuterRef("progress__expired_at")
+    stayed = alike.filter(Q(progress__expired_at=None) | Q(progress__expired_at__gt=then), created_at__lte=then)
+    return Exists(alike.filter(~Exists(stayed), progress__expired_at__gte=OuterRef("made_at")))
 
 
 class Mapping(Evidence):
@@ -63,9 +80,14 @@ class TrialBalance(HasPage, Evidence):
     made_by = models.ForeignKey(settings.AUTH_USER_MODEL, models.PROTECT, null=True, related_name="+")
     made_at = models.DateTimeField(default=timezone.now)
 
-    objects = ProposedQuerySet.as_manager()
+    objects = TrialBalanceQuerySet.as_manager()
 
     JOURNALLED = "entity period name stored_as is_snapshot run_id options notes accounts_file accounts debits credits"
+
+    @property
+    def own_files(self) -> list[str]:
+        """Returns the names of its files in the store, without a snapshot, which has its own term."""
+        return [self.accounts_file] if self.is_snapshot else [self.accounts_file, self.stored_as]
 
     @property
     def out_of_balance(self) -> Decimal:

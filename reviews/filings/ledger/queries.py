@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import msgspec
-from django.db.models import F, Q, QuerySet, TextField
+from django.db.models import Q, QuerySet, TextField
 from django.db.models.functions import Cast
 from django.http import FileResponse, Http404
 from django.shortcuts import get_object_or_404
@@ -13,6 +13,7 @@ from django.shortcuts import get_object_or_404
 from lineage_app.accounts.limits import visible, within_limit
 from lineage_app.accounts.models import User
 from lineage_app.accounts.roles import Ability
+from lineage_app.core.errors import Gone
 from lineage_app.formats.ledger.trial_balances import Account
 from reviews.filings.ledger.charts import Behind, Chart, Selector, chart_in
 from reviews.filings.ledger.documents import AccountMap, Balance
@@ -53,9 +54,8 @@ def find_trial_balance(reader: User, trial_balance_id: int) -> TrialBalance:
     """Returns a trial balance whose accounts the reader may see. Raises Gone if all its filings have expired."""
     reader.require(Ability.READ_ROWS)
     read = get_object_or_404(visible_trial_balances(reader), pk=trial_balance_id)
-    filings = Filing.objects.filter(report=read.report_id, entity=read.entity, period=read.period)
-    if last := filings.order_by(F("progress__expired_at").asc(nulls_first=True)).first():
-        require_unexpired(last.pk)
+    if TrialBalance.objects.expired().filter(pk=read.pk).exists():
+        raise Gone(f"{read} has expired with the evidence of its filings.")
     return read
 
 
@@ -66,7 +66,11 @@ def download_trial_balance(reader: User, trial_balance_id: int) -> FileResponse:
 
 
 def trial_balance_before(read: TrialBalance) -> TrialBalance | None:
-    same = TrialBalance.objects.accepted().filter(report=read.report_id, entity=read.entity, period=read.period)
+    same = (
+        TrialBalance.objects.unexpired()
+        .accepted()
+        .filter(report=read.report_id, entity=read.entity, period=read.period)
+    )
     return same.filter(pk__lt=read.pk).order_by("pk").last()
 
 

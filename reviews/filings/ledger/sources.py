@@ -59,7 +59,7 @@ def from_snapshot(
 
 def last_given(report_id: int, entity: str, period: date) -> TrialBalance | None:
     """Returns the latest trial balance that a person gave, and that needed no approval or has it."""
-    given = TrialBalance.objects.accepted().filter(report=report_id, entity=entity, period=period)
+    given = TrialBalance.objects.unexpired().accepted().filter(report=report_id, entity=entity, period=period)
     return given.exclude(made_by=None).order_by("pk").last()
 
 
@@ -81,7 +81,7 @@ def trial_balance_for(filing: Filing, rules: AccountMap) -> TrialBalance:
     if not found.snapshot:
         raise BadInput(f"Run {quoted(found.run)} names no snapshot of {quoted(found.dataset)}.")
     _watch(filing, found.dataset.key, found.snapshot)
-    known = TrialBalance.objects.filter(same_as(filing), stored_as=found.snapshot, made_by=None)
+    known = TrialBalance.objects.unexpired().filter(same_as(filing), stored_as=found.snapshot, made_by=None)
     if same := next((each for each in known if each.options == msgspec.to_builtins(rules.options)), None):
         return same
     try:

@@ -46,9 +46,10 @@ def check_kept_files() -> int:
         if fault := _fault(store.measure(filed.stored_as), filed.stored_as, filed.size):
             raise Altered(f"The file that filing {filed.pk} was read from {fault}.")
         count += 1
-    for read in _paged(TrialBalance.objects.all()):
-        for name in [read.accounts_file] if read.is_snapshot else [read.accounts_file, read.stored_as]:
-            if fault := _fault(store.measure(name), name):
+    for read in _paged(TrialBalance.objects.unexpired()):
+        for name in read.own_files:
+            fault = _fault(store.measure(name), name)
+            if fault and not TrialBalance.objects.expired().filter(pk=read.pk).exists():
                 raise Altered(f"A file of trial balance {read.pk} {fault}.")
         count += 1
     for records in _paged(RecordFile.objects.filter(entry__expired=None)):

@@ -26,7 +26,9 @@ from reviews.evidence.retention.models import Expiry, Part
 from reviews.evidence.retention.preconditions import wait_for_other_work
 from reviews.evidence.retention.tasks.dry_runs import SELECTORS, id_batches
 from reviews.examination.models import Study
+from reviews.filings.ledger.models import TrialBalance
 from reviews.filings.models import Filing, Progress, TracedFile, Watch
+from reviews.filings.queries import same_as
 from reviews.proposals.actions.proposals import lock_decisions
 from reviews.proposals.models import State
 
@@ -66,7 +68,7 @@ def expire_batch(work: Work, lease: HeldLease) -> None:
 
 
 def _expire_filings(expiry: Expiry, filings: set[int]) -> None:
-    """Marks filings as expired, with their derived files. Their snapshots go later, with all the others."""
+    """Marks filings as expired, with their derived files and trial balances. Their snapshots go later."""
     Progress.objects.filter(filing__in=filings).update(expired_at=timezone.now(), expired_under=expiry.proposal)
     Watch.objects.filter(filing__in=filings).delete()
     Study.objects.all().delete()  # a cache, which may quote their rows; the others are asked for again
@@ -75,6 +77,7 @@ def _expire_filings(expiry: Expiry, filings: set[int]) -> None:
         journal.record("filing_expired", facts, actor=None, about=[filing, expiry.proposal])
         proven = TracedFile.objects.filter(filing=filing).exclude(name__startswith="sha256:")
         files.mark_expired(proven.values_list("name", flat=True))
+        files.mark_expired(files.files_of_trial_balances(TrialBalance.objects.expired().filter(same_as(filing))))
 
 
 def _expire_runs(expiry: Expiry, runs: set[int]) -> None:

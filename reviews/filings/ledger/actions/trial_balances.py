@@ -43,7 +43,9 @@ def add_trial_balance(
     else:
         read = sources.from_file(report, entity, period, options, name, content)
     read.made_by, drafts = actor, drafts_of(report.pk, entity=entity, period=period)
-    known = TrialBalance.objects.accepted().filter(report=report, entity=entity, period=period).order_by("pk")
+    known = (
+        TrialBalance.objects.unexpired().accepted().filter(report=report, entity=entity, period=period).order_by("pk")
+    )
     rules, last = queries.rules_of(queries.mapping_in_force(report.pk)), known.last()
     if last and last.made_by_id and last.accounts_file == read.accounts_file and not rules.dataset:
         raise WrongState(f"{last} is in force, and has the same accounts and balances.", field="file")
