@@ -52,7 +52,7 @@ class _Period:
         return store.derived_path(answers.file_of(self.answer))
 
     def describing(self, holder: str) -> str:
-        return lookup.table if (lookup := self.holders[holder]) else holder
+        return lookup.steps[-1].table if (lookup := self.holders[holder]) else holder
 
     def column(self, key: str, name: str) -> tuple[int, str]:
         """Returns the position and the type of a table's column."""
@@ -100,7 +100,7 @@ def _period_of(line: FiledLine, by: Grouping, progress: Progress) -> _Period:
     if cell.computed is None:
         raise Unproven(f"The line has no computed value. {cell.verdict.reason}")
     holders = _holders(trace, cell, keys)
-    used = {*keys, *holders}
+    used = {*keys, *holders, *(step.table for step in _steps(holders))}
     if not all((ending := trace.tables[key].ending) and ending.is_source for key in used):
         trace = hop_rows.tagged(line, used)
     _require_clear(trace, keys, holders, by)
@@ -140,10 +140,14 @@ def _holders(trace: Trace, cell: CellProof, keys: list[str]) -> dict[str, Lookup
     return {}
 
 
+def _steps(holders: dict[str, Lookup | None]) -> list[Lookup]:
+    return [step for lookup in holders.values() if lookup for step in lookup.steps]
+
+
 def _require_clear(trace: Trace, keys: list[str], holders: dict[str, Lookup | None], by: Grouping) -> None:
     """Raises Personal unless it is unmasked. A column that is looked up can show which rows share a personal key."""
     columns = [(key, by.column) for key in keys]
-    for lookup in filter(None, holders.values()):
+    for lookup in _steps(holders):
         columns += [each for pair in lookup.pairs for each in zip((lookup.holder, lookup.table), pair, strict=True)]
     if not by.is_unmasked and any(trace.tables[key].is_personal(name) for key, name in columns):
         raise Personal("The column held personal data then.")
@@ -193,25 +197,28 @@ def _looked_up(period: _Period, holder: str, lookup: Lookup, column: str) -> str
 
     Databases differ on whether case and padding count, so all the rows that any of them would match have to agree.
     """
-    ends = [(period.column(holder, own), period.column(lookup.table, other)) for own, other in sorted(lookup.pairs)]
-    equal = [
-        (values.comparable(f"h.c{own}", own_kind, kind), values.comparable(f"t.c{other}", kind, own_kind))
-        for (own, own_kind), (other, kind) in ends
-    ]
-    loose = " AND ".join(f"lower(trim(CAST({a} AS VARCHAR))) = lower(trim(CAST({b} AS VARCHAR)))" for a, b in equal)
-    exact = " AND ".join(f"{a} = {b}" for a, b in equal)
-    number, _ = period.column(lookup.table, column)
-    is_sure = f"count(DISTINCT [t.c{number}]) = 1 AND coalesce(bool_or({exact}), {lookup.is_outer})"
-    return (
-        f"(SELECT a._row, any_value(t.c{number}) AS c{number}, {is_sure} AS is_sure FROM {_own_rows(period, holder)} "
-        f"LEFT JOIN {period.contents[lookup.table].relation} t ON {loose} GROUP BY 1)"
-    )
+    rows, exact, near = _own_rows(period, holder), [], "h"
+    for depth, step in enumerate(lookup.steps):
+        far, loose = f"t{depth}", []
+        for names in sorted(step.pairs):
+            (own, own_kind), (other, kind) = map(period.column, (step.holder, step.table), names)
+            a, b = (
+                values.comparable(f"{near}.c{own}", own_kind, kind),
+                values.comparable(f"{far}.c{other}", kind, own_kind),
+            )
+            loose.append(f"lower(trim(CAST({a} AS VARCHAR))) = lower(trim(CAST({b} AS VARCHAR)))")
+            exact.append(f"{a} = {b}")
+        rows += f" LEFT JOIN {period.contents[step.table].relation} {far} ON {' AND '.join(loose)}"
+        near = far
+    number, _ = period.column(step.table, column)
+    is_sure = f"count(DISTINCT [{near}.c{number}]) = 1 AND coalesce(bool_or({' AND '.join(exact)}), {step.is_outer})"
+    return f"(SELECT a._row, any_value({near}.c{number}) AS c{number}, {is_sure} AS is_sure FROM {rows} GROUP BY 1)"
 
 
 def _require_one_value(period: _Period, holder: str, lookup: Lookup, column: str, space: Workspace) -> None:
     space.open_to_read([period.path, *(each.path for each in period.contents.values())])
     if space.count(f"FROM {_looked_up(period, holder, lookup, column)} WHERE NOT is_sure"):
-        table, rows = (quoted(period.trace.tables[key].name) for key in (lookup.table, holder))
+        table, rows = (quoted(period.trace.tables[key].name) for key in (period.describing(holder), holder))
         raise Unproven(
             f"{table} has no rows in the line, and its join does not give each row of {rows} just one value of "
             f"{quoted(column)}. Choose another column, or a dataset whose amounts flow into the line."

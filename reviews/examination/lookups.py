@@ -19,6 +19,12 @@ class Lookup(NamedTuple):
     pairs: frozenset[tuple[str, str]]
     # A row that matches none is kept.
     is_outer: bool
+    # Where the column is in a table beyond this one, the join that leads on to it.
+    then: "Lookup | None" = None
+
+    @property
+    def steps(self) -> list["Lookup"]:
+        return [self, *(self.then.steps if self.then else ())]
 
 
 def has_rows(cell: CellProof, key: str) -> bool:
@@ -29,20 +35,29 @@ def lookups_of(trace: Trace, cell: CellProof, key: str) -> list[Lookup]:
     """Returns a table's joins to tables with rows in the line, unless some of those rows go around the join."""
     carrying = {each: table.hop for each, table in trace.tables.items() if table.hop and has_rows(cell, each)}
     reads = {each: {read.table for read in hop.reads} for each, hop in carrying.items()}
-    joins = {each: list(_joins(trace, each, key)) for each in carrying if key in reads[each]}
+    joins = {each: _chains(_table_nodes(trace, each), key, cell) for each in carrying if key in reads[each]}
     found = {
         lookup.holder: lookup
         for some in joins.values()
-        for lookup in some
+        for lookup in reversed(some)  # so that the shortest is kept
         if has_rows(cell, lookup.holder)
         and all(lookup in joins.get(each, ()) for each in carrying if lookup.holder in reads[each])
     }
     return list(found.values())
 
 
-def _joins(trace: Trace, output: str, key: str) -> Iterator[Lookup]:
-    """Yields the hop's joins on equal columns between the table and another, where its SQL names each just once."""
-    nodes = _table_nodes(trace, output)
+def _chains(nodes: dict[str, exp.Table], key: str, cell: CellProof) -> list[Lookup]:
+    """Returns a hop's ways to a table, shortest first: by one join, or through other tables that give no amount."""
+    found, seen = list(_joins(nodes, key)), {key}
+    for last in found:  # which grows
+        if last.holder not in seen and not has_rows(cell, last.holder):
+            seen.add(last.holder)
+            found += [each._replace(then=last) for each in _joins(nodes, last.holder) if each.holder not in seen]
+    return found
+
+
+def _joins(nodes: dict[str, exp.Table], key: str) -> Iterator[Lookup]:
+    """Yields a hop's joins on equal columns between the table and another, where its SQL names each just once."""
     if key not in nodes or not (select := nodes[key].parent_select):
         return
     joins: list[exp.Join] = select.args.get("joins") or []

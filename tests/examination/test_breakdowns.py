@@ -144,6 +144,27 @@ def test_a_table_that_only_joins_describes_the_rows_where_that_is_certain(bank, 
         assert ties(reply)["Filed"] == "1.00"
 
 
+@pytest.mark.parametrize(
+    ("join", "families", "expected"),
+    [
+        ("JOIN", [("loans", "assets"), ("cards", "other")], {"assets": (2, "130.25")}),
+        ("LEFT JOIN", [("loans", "assets")], {"assets": (2, "130.25"), None: (2, "1006.50")}),
+        ("JOIN", [("loans", "assets"), ("loans", "other")], "just one value"),
+        ("LEFT JOIN", [("LOANS", "assets")], "just one value"),
+    ],
+)
+def test_a_table_that_is_two_joins_away_describes_the_rows(bank, ask, join, families, expected):
+    products = bank.source("products", "account VARCHAR, product VARCHAR, tier VARCHAR", PRODUCTS[1:], amount=None)
+    named = bank.source("families", "product VARCHAR, family VARCHAR", families, amount=None, row_key=None)
+    rows = f"entries e {join} products p ON p.account = e.account {join} families f ON f.product = p.product"
+    bank.sql("report", f"SELECT sum(amount) AS value FROM {rows}", bank.source(), products, named)
+    address = by(bank.file("1"), "family", "families")
+    if isinstance(expected, str):
+        assert expected in ask(address, expect=409)["detail"]
+    else:
+        assert (parts(reply := ask(address)), reply["joined_to"]) == (expected, ["entries"])
+
+
 def test_counts_ratios_blanks_and_text(bank, people, ask):
     close = Close(bank)
     close.run()
