@@ -52,6 +52,8 @@ def _check_fields(source: BadSource) -> None:
     for field, snapshot in (("wrong", fault.wrong), ("corrected", fault.corrected)):
         if snapshot and not snapshot_status(snapshot).is_stored:
             raise BadInput(f"The snapshot {quoted(snapshot)} is not stored. Upload it first.", field=field)
+    if fault.wrong and not source.has_snapshot(fault.wrong):
+        raise BadInput(f"No event has named this as a snapshot of {name}.", field="wrong")
     if len(fault.keys) > MAX_KEYS:
         raise BadInput(f"There are more than {MAX_KEYS:,} keys. Use a filter or a corrected snapshot.", field="keys")
     if fault.keys and not source.key:
@@ -188,6 +190,7 @@ def _as_text(numbers: Sequence[int], content: Content) -> str:
 
 
 def _readable(source: BadSource, space: Workspace) -> Iterator[Content]:
-    for table in source.snapshots():
+    """Yields the snapshots in which the rows are looked for: the wrong one, or else all that filings have read."""
+    for table in [source.table] if source.fault.wrong else source.snapshots():
         with suppress(Unproven, OSError):
             yield open_content(table, space, verify=False)

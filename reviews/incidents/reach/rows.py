@@ -1,6 +1,6 @@
 """Measures what bad source rows did to a filing. A figure is exact, or else the line says why there is none."""
 
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import suppress
 
 from msgspec import structs
@@ -12,8 +12,6 @@ from lineage_app.proofs.reconciliations.traces import subjects_for
 from lineage_app.proofs.rows.engine import on_failure
 from reviews.changes.validation.impact import Substitution, line_impact, measure_filing
 from reviews.changes.validation.outcomes import Impact, LineImpact
-from reviews.filings import roll_ups
-from reviews.filings.edits.totals import totals_of
 from reviews.filings.models import FiledLine, Filing
 from reviews.filings.queries import standing_filings_on
 from reviews.filings.traced_files import filing_workspace
@@ -57,7 +55,6 @@ def measure(fault: BadRows, filing: Filing, *, with_rows: bool = True) -> Impact
             found += _unmeasured(_untraced(lines, source), "It has no trace, and may have been made from the bad rows.")
     impact = _Measurement(source, filing, with_rows).of(reading) if reading else Impact()
     impact.lines += found
-    impact.lines += _totals(filing, [line for line in every if not line.definition.dataset], impact.lines)
     order = {line.code: number for number, line in enumerate(every)}
     impact.lines.sort(key=lambda line: order[line.code])
     return impact
@@ -68,24 +65,6 @@ def _untraced(lines: Iterable[FiledLine], source: BadSource) -> Iterator[FiledLi
         dataset = line.definition.dataset
         if dataset and line.filed is not None and subject_key(dataset) in source.dataset_keys | source.downstream_keys:
             yield line
-
-
-def _totals(filing: Filing, typed: Sequence[FiledLine], reached: Sequence[LineImpact]) -> Iterator[LineImpact]:
-    """Yields the totals that come from no dataset. They move as their parts do."""
-    if not (reached and typed):
-        return
-    codes = {line.code for line in typed}
-    totals = {code: parts for code, parts in totals_of(filing).items() if code in codes}
-    moved = roll_ups.rolled_up({line.code: line.difference for line in reached if line.difference}, totals)
-    unsigned = {code: dict.fromkeys(parts, money.CENT) for code, parts in totals.items()}
-    unknown = roll_ups.rolled_up({line.code: money.CENT for line in reached if line.difference is None}, unsigned)
-    for line in typed:
-        if line.code in unknown:
-            yield from _unmeasured([line], "It is a total of a line that is not measured.")
-        elif line.code in moved and line.filed is not None:
-            yield structs.replace(
-                line_impact(line), before=line.filed, after=money.total([line.filed, moved[line.code]])
-            )
 
 
 def _unmeasured(lines: Iterable[FiledLine], remark: str) -> list[LineImpact]:

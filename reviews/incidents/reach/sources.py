@@ -59,6 +59,10 @@ class BadSource:
         keyed = set(self.key) if fault.keys else set()
         return {"keys": keyed, "where": conditions.columns_in(fault.where), "values": set(fault.values)}
 
+    def has_snapshot(self, snapshot: str) -> bool:
+        is_named = sides.datasets_with(snapshot).filter(key__in=self.dataset_keys).exists()
+        return is_named or any(table.snapshot == snapshot for table in self.snapshots())
+
     def is_behind(self, table: Table) -> bool:
         """Returns whether the table may have been made from the dataset, although its trace ends before that."""
         if table.hop or table.dataset_key in self.dataset_keys:
@@ -86,10 +90,7 @@ class BadSource:
         return list(dict.fromkeys(digest for _, digest in pairs))
 
     def snapshots(self) -> Iterator[Table]:
-        """Yields each snapshot in which the rows are looked for: the wrong one, or else all that filings have read."""
-        if self.fault.wrong:
-            yield self.table
-            return
+        """Yields each of the dataset's snapshots that a filing has rested on, the latest filing's first."""
         seen = set[str]()
         for some in batches(self.trace_digests(), _TRACES_AT_ONCE):
             documents = Document.objects.in_bulk(some)
