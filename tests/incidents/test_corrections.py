@@ -74,7 +74,7 @@ def test_a_later_draft_on_the_old_rows_cannot_be_signed(quarters, desk):
     quarters.signed(MARCH, [*entries()[1:], (4, "2026-03-02", "1", "")])
     draft = quarters.draft(SEPTEMBER, entries())
     assert quarters.findings == [(quarters.june.filing, 900000), (draft.filing, 900000)]
-    assert "Source corrected" in desk.sign(draft, expect=409)["error"]["message"]
+    assert "Source corrected" in desk.sign(draft, expect=409)["detail"]
     quarters.signed(SEPTEMBER, entries()[1:])
     assert quarters.findings == [(quarters.june.filing, 900000)]
 
@@ -91,10 +91,15 @@ def test_an_amendment_that_corrects_nothing_in_another_filing_raises_nothing(qua
 
 
 @pytest.mark.slow
-def test_a_second_amendment_takes_the_place_of_the_first(quarters):
+def test_a_second_amendment_takes_the_place_of_the_first(quarters, desk):
     quarters.signed(MARCH, entries("90000"))
     september = quarters.signed(SEPTEMBER, entries("90000"))
     quarters.signed(MARCH, entries("95000"))
     assert quarters.findings == [(quarters.june.filing, 805000), (september.filing, 5000)]
-    quarters.signed(MARCH, entries())
+
+    undoing = quarters.draft(MARCH, entries())
+    [finding] = (each for each in desk.open_findings("source_corrected") if MARCH in each["subject"])
+    desk.decide(desk.propose_waiver(finding))
+    desk.sign(undoing)
+    settle()
     assert quarters.findings == [(september.filing, 810000)]
