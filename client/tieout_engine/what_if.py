@@ -14,6 +14,7 @@ from tieout_engine.workspace import Workspace
 # Gives the table as it would be, or None to leave it. With a hop, that is run; without, its snapshot is taken as it is.
 # It can add tables for the hop to read to the trace that it is given.
 Substitute = Callable[[Table, Trace], Table | None]
+CARRIES_ROWS = "{} is code. It is taken to carry each row over, as it did for the filing."
 
 
 @dataclass
@@ -64,7 +65,7 @@ def _rerun(what_if: WhatIf, key: str, recorded: Trace, replayed: Container[str],
         raise Unproven(f"{job} is not proven in the filing, so what it would do with other data is not known.")
     if not table.hop.sql:
         table = structs.replace(table, hop=as_sql_hop(recorded, key, space))
-        what_if.assumptions.append(f"{job} is code. It is taken to carry each row over, as it did for the filing.")
+        what_if.assumptions.append(CARRIES_ROWS.format(job))
     try:
         _put(what_if, key, table, space)
     except Unproven as unproven:

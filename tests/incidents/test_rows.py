@@ -177,6 +177,8 @@ def test_rows_are_followed_through_code_and_under_another_name(bank):
     bank.file("77.25")
     assert measured(BadRows(Name("warehouse", "core.entries"), [["e1"]])) == {(SEPTEMBER, "L1"): (77.25, -22.75)}
     assert measured(BadRows(Name("warehouse", "copied"), where="id = 'e1'")) == {(SEPTEMBER, "L1"): (77.25, -22.75)}
+    [assumption] = reach.measure(BadRows(DATASET, [["e1"]]), Filing.objects.get()).assumptions
+    assert "“make_copied” is code" in assumption
 
 
 @pytest.mark.slow

@@ -214,15 +214,13 @@ class _SelectReader:
 
     def _origins(self, expression: exp.Expr) -> frozenset[Origin]:
         select, found = self.select, set[Origin]()
-        for node in expression.find_all(exp.Column, exp.Table):
-            if isinstance(node, exp.Table):
-                if node.name.startswith(LOOKUP):
-                    found |= self.shapes[select.lookups[int(node.name.removeprefix(LOOKUP))].block].choosers
-                continue
-            for source in select.sources + select.lookups:
-                for number, name in enumerate(source.names) if node.table in (source.alias, "") else ():
-                    if name == node.name:
-                        found |= self.shapes[source.block].columns[number].origins
+        for table in expression.find_all(exp.Table):
+            if table.name.startswith(LOOKUP):
+                found |= self.shapes[select.lookups[int(table.name.removeprefix(LOOKUP))].block].choosers
+        for column in expression.find_all(exp.Column):
+            for source in (each for each in select.sources + select.lookups if column.table in (each.alias, "")):
+                columns = self.shapes[source.block].columns
+                found.update(*(columns[n].origins for n, name in enumerate(source.names) if name == column.name))
         return frozenset(found)
 
 

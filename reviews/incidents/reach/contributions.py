@@ -31,7 +31,7 @@ class Sum(NamedTuple):
 
 def as_sum(line: FiledLine, dependence: Dependence, patches: Mapping[str, Patch]) -> Sum | None:
     """Returns how a line moves with the patches, or None if its contributions cannot tell. No columns: it stays."""
-    columns = {}
+    columns: dict[str, int] = {}
     for key, patch in patches.items():
         touched = {(key, n) for n in patch.changed} | ({(key, ROWS)} if patch.drops else set())
         summed = {column for table, column in dependence.sums if table == key}

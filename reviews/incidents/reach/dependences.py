@@ -15,8 +15,10 @@ from tieout_engine.sql import linearity
 from tieout_engine.sql.linearity import Dependence, Shape
 from tieout_engine.tables.contents import open_content
 from tieout_engine.tags import TagKey
+from tieout_engine.text import quoted
 from tieout_engine.traces import Trace
 from tieout_engine.verdicts import Unproven
+from tieout_engine.what_if import CARRIES_ROWS
 from tieout_engine.workspace import Workspace
 
 
@@ -28,6 +30,7 @@ class Dependences:
         # The tables that are made from a bad one. Those whose hops cannot be read have no shape.
         self.downstream: set[str] = set()
         self.shapes: dict[str, Shape] = {}
+        self.assumptions: list[str] = []
         for key, table in trace.tables.items():
             if table.hop and any(read.table in bad or read.table in self.downstream for read in table.hop.reads):
                 self.downstream.add(key)
@@ -67,6 +70,7 @@ class Dependences:
         if isinstance(hop, SqlHop):
             made = linearity.of_plan(hop.plan, inputs)
             return linearity.as_stored(made, dict(enumerate(hop.filled_by)), self._scales(key))
+        self.assumptions.append(CARRIES_ROWS.format(quoted(table.hop.job)))
         return linearity.as_stored(inputs[0], hop.carried, self._scales(key))
 
     def _scales(self, key: str) -> list[int | None]:

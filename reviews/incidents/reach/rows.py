@@ -88,6 +88,7 @@ class _Measurement:
             doubtful = self._from_contributions(lines, space)
             self._by_rerun(doubtful, space)
             self._doubt_additions(lines, space)
+        self.impact.assumptions = list(dict.fromkeys(self.impact.assumptions))
         return self.impact
 
     def _from_contributions(self, lines: list[FiledLine], space: Workspace) -> list[FiledLine]:
@@ -107,6 +108,7 @@ class _Measurement:
                 self._patch(key, bad[key], None if None in known else used, space)
             except Unproven as unproven:
                 problems[key] = f"{unproven} {unproven.verdict.detail}".strip()
+        self.impact.assumptions += reader.assumptions if self.patches else []
         sums, doubtful = [], []
         for line, dependence in dependences.items():
             tables = line.proof.trace.tables
