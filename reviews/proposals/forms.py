@@ -62,5 +62,5 @@ class PolicyForm(SerializerForm):
     serializer = PolicySerializer
 
     def full_clean(self) -> None:
-        set_currency(self, self["currency"].value() or self.initial["currency"])
+        set_currency(self, self["currency"].value() or self.initial["currency"], "threshold", "material_amount")
         super().full_clean()

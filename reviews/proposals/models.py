@@ -16,7 +16,7 @@ from tieout_engine import money
 
 
 class Policy(models.Model):
-    """The bank's approval threshold and deadlines. There is one row, or none while the defaults hold."""
+    """The bank's thresholds and deadlines. There is one row, or none while the defaults hold."""
 
     threshold = MoneyField(null=True)
     currency = models.CharField(max_length=3, default=money.DOLLAR, help_text="Of the threshold.")
@@ -24,6 +24,10 @@ class Policy(models.Model):
     days_to_ratify = models.PositiveSmallIntegerField(default=3)
     days_to_file = models.PositiveSmallIntegerField(default=30)
     requires_line_review = models.BooleanField(default=False)
+    # A misstatement is material from this amount, in `currency`, or from this percentage of the line with this code.
+    material_amount = MoneyField(null=True)
+    material_percent = MoneyField(null=True)
+    material_line = models.CharField(max_length=100, blank=True, default="")
 
     history = HistoricalRecords()
 

@@ -93,8 +93,18 @@ class PolicySerializer(serializers.Serializer[Any]):
         allow_null=True,
         help_text="An effect that cannot be measured counts as above it. Empty for one approver always.",
     )
+    material_amount = AmountField(
+        label="A misstatement is material from",
+        required=False,
+        allow_null=True,
+        help_text="Without this or a percentage, no misstatement is called immaterial.",
+    )
     currency = CurrencyField(
-        label="Currency of that amount", required=False, help_text="An effect in any other counts as above it."
+        label="Currency of those amounts", required=False, help_text="An amount in any other is never taken as small."
+    )
+    material_percent = AmountField(label="Or from this percentage of a line", required=False, allow_null=True)
+    material_line = serializers.CharField(
+        label="The code of that line", required=False, allow_blank=True, max_length=100, help_text="Such as RCON2170."
     )
     days_to_decide = serializers.IntegerField(label="Days to decide on a proposal", min_value=1, max_value=365)
     days_to_ratify = serializers.IntegerField(label="Days to ratify an emergency change", min_value=1, max_value=365)

@@ -16,6 +16,9 @@ POLICY = {
     "days_to_ratify": 3,
     "days_to_file": 30,
     "requires_line_review": False,
+    "material_amount": None,
+    "material_percent": None,
+    "material_line": "",
 }
 TOTAL = "SELECT sum(amount) AS value FROM entries"
 

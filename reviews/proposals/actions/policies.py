@@ -25,18 +25,25 @@ _LABELS = {
     "days_to_ratify": "The number of days to ratify an emergency change",
     "days_to_file": "The number of days to file",
     "requires_line_review": "The review of every line",
+    "material_amount": "The amount from which a misstatement is material",
+    "material_percent": "The percentage from which a misstatement is material",
+    "material_line": "The line that it is a percentage of",
 }
+_MATERIAL_LIMITS = ("material_amount", "material_percent")
+_MATERIALITY = (*_MATERIAL_LIMITS, "material_line")
+_NUMBERS = ("threshold", *_MATERIAL_LIMITS)
 
 
 @transaction.atomic
 def set_policy(*, actor: User, **values: Any) -> Proposal | None:
     """Saves the values that do not loosen the policy, and returns a proposal for any that do."""
     actor.require(Ability.SET_POLICY)
-    if values["threshold"] is not None and values["threshold"] < 0:
-        raise BadInput("A threshold is zero or more.", field="threshold")
     policy = lock_decisions()
-    values["currency"] = values.get("currency") or policy.currency
-    before = {name: getattr(policy, name) for name, value in values.items() if _loosens(policy, name, value)}
+    values = _values_of(policy) | values | {"currency": values.get("currency") or policy.currency}
+    _check(values)
+    looser = [name for name, value in values.items() if name not in _MATERIALITY and _loosens(policy, name, value)]
+    looser += [*_MATERIALITY, "currency"] if _loosens_materiality(policy, values) else []
+    before = {name: getattr(policy, name) for name in looser}
     if not before or values | before != _values_of(policy):
         _apply(policy, values | before, actor)
     if not before:
@@ -53,12 +60,36 @@ def set_policy(*, actor: User, **values: Any) -> Proposal | None:
         reason="An admin saved a looser policy.",
         about=reverse("policy"),
         details=[
-            f"{_LABELS[name]} goes from {_shown(old, policy.currency)} to {_shown(values[name], values['currency'])}."
+            f"{_LABELS[name]} goes from {_shown(name, _values_of(policy))} to {_shown(name, values)}."
             for name, old in before.items()
+            if old != values[name]
         ],
         content=content,
         effect=Decimal(0),  # so that a bank with one risk officer can undo a threshold
         actor=actor,
+    )
+
+
+def _check(values: dict[str, Any]) -> None:
+    for name in _NUMBERS:
+        if values[name] is not None and values[name] < 0:
+            raise BadInput("A threshold is zero or more.", field=name)
+    if (values["material_percent"] or 0) > 100:
+        raise BadInput("A percentage is 100 at most.", field="material_percent")
+    if (values["material_percent"] is None) == bool(values["material_line"]):
+        missing = "material_percent" if values["material_line"] else "material_line"
+        raise BadInput("Give both the percentage and the code of its line, or neither.", field=missing)
+
+
+def _loosens_materiality(policy: Policy, new: dict[str, Any]) -> bool:
+    """Returns whether the new rule could call immaterial what the old one does not. Without a rule, nothing is."""
+    if all(new[name] is None for name in _MATERIAL_LIMITS):
+        return False
+    return (
+        all(getattr(policy, name) is None for name in _MATERIAL_LIMITS)
+        or any(_loosens(policy, name, new[name]) for name in _MATERIAL_LIMITS)
+        or policy.material_line not in ("", new["material_line"])
+        or (policy.material_amount is not None and new["currency"] != policy.currency)
     )
 
 
@@ -71,10 +102,13 @@ def _loosens(policy: Policy, name: str, new: Any) -> bool:
     return old is not None and (new is None or new > old)
 
 
-def _shown(value: Any, currency: str) -> str:
-    if isinstance(value, bool):
+def _shown(name: str, values: dict[str, Any]) -> str:
+    if isinstance(value := values[name], bool):
         return "required" if value else "optional"
-    return money.in_currency(value, currency) if isinstance(value, Decimal) else "none" if value is None else str(value)
+    if isinstance(value, Decimal):
+        is_percent = name == "material_percent"
+        return f"{money.plain(value, places=0)}%" if is_percent else money.in_currency(value, values["currency"])
+    return "none" if value in (None, "") else str(value)
 
 
 def _values_of(policy: Policy) -> dict[str, Any]:
@@ -82,7 +116,7 @@ def _values_of(policy: Policy) -> dict[str, Any]:
 
 
 def _read(stored: dict[str, Any]) -> dict[str, Any]:
-    return {name: Decimal(value) if name == "threshold" and value else value for name, value in stored.items()}
+    return {name: Decimal(value) if name in _NUMBERS and value else value for name, value in stored.items()}
 
 
 def _apply(policy: Policy, values: dict[str, Any], actor: User) -> None:

@@ -15,6 +15,7 @@ _FINDING_EVENTS = [f"finding_{event}" for event in ("opened", "updated", "closed
 _FINDING_EVENTS += ["finding_routed"]
 _FINDING = "state kind origin subject message amount currency run_id snapshot blocks_while_open"
 _POLICY = "threshold currency requires_line_review days_to_decide days_to_ratify days_to_file"
+_POLICY += " material_amount material_percent material_line"
 
 
 @consistent_read()
