@@ -2,11 +2,11 @@
 
     1. events, a snapshot, a tag  ->  SURVEY extends scope  ->  4
     2. any evidence               ->  FIND_WATCHERS  ->  TRACE_FILING proves the lines  ->  3
-    3. a filing is traced         ->  its own checks, TEST_EDITS, FIND_OLD_ROWS and VALIDATE  ->  4
+    3. a filing is traced         ->  its own checks, TEST_EDITS, FIND_OLD_ROWS, MEASURE and VALIDATE  ->  4
     4. runs need review           ->  FIND_RUN_GAPS, REVIEW_RUN, and CHECK_RUN  ->  REVIEW_REFERENCE
     5. a waiver is decided        ->  REVIEW_REFERENCE
     6. a replay is overturned     ->  2, the only step back
-    7. an amendment is signed     ->  FIND_OLD_ROWS in the other filings
+    7. an amendment is signed     ->  FIND_OLD_ROWS in the other filings, and CLOSE for the open incidents
     8. a finding, or a new owner  ->  ROUTE_FINDINGS
 
 The names in capitals are kinds of background work. Each function runs in the transaction that stores its cause, so
@@ -37,6 +37,7 @@ from reviews.filings.ledger.tasks import request_ties
 from reviews.filings.models import Filing
 from reviews.filings.tasks.line_proofs import FIND_WATCHERS
 from reviews.incidents import corrections
+from reviews.incidents.work import close_settled_incidents, measure_for_open_incidents
 from reviews.owners.tasks import route_findings, route_open_findings
 from reviews.signoff.actions.amendments import close_request_once_replaced
 from tieout_engine.digests import digest_of
@@ -88,6 +89,7 @@ def filing_traced(filing: Filing, run_ids: set[int]) -> None:
     request_tests(filing)
     close_request_once_replaced(filing)
     corrections.check_filing(filing)
+    measure_for_open_incidents(filing)
 
     request_work(FIND_RUN_GAPS, run_ids)  # a dataset that they read may have gained a writer
     # Whatever a filing rests on is in scope, even where the survey has not got that far.
@@ -122,9 +124,11 @@ def replay_overturned(dataset_key: str) -> None:
     evidence_changed([dataset_key])
 
 
-def amendment_signed(amendment: Filing) -> None:
-    """Step 7, at an amendment's first signature: other filings may still rest on the rows that it has corrected."""
-    corrections.check_filings_beside(amendment)
+def amendment_signed(amendment: Filing, *, is_first: bool) -> None:
+    """Step 7: other filings may still rest on the rows that it has corrected, and an incident may wait for it."""
+    if is_first:
+        corrections.check_filings_beside(amendment)
+    close_settled_incidents()
 
 
 def findings_opened(finding_ids: Collection[int]) -> None:

@@ -40,6 +40,8 @@ FOR_LIMITED_READERS = (
         *("proposals", "api-proposals", "proposal", "api-proposal", "attachment", "api-attachment"),
         *("filing-edits", "api-edits"),
         *("data-elements", "api-data-elements"),
+        *("incidents", "incident", "incident-filing", "incident-lines"),
+        *("api-incidents", "api-incident", "api-incident-filings", "api-incident-lines"),
         *("schedule", "filing-lines", "api-schedules"),
         *("filing-versions", "match-filing", "breakdown", "api-breakdown"),
         *("filing-movements", "api-filing-movements", "movement-comments", "api-movement-comments"),

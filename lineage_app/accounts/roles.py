@@ -48,6 +48,8 @@ class Ability(Enum):
     REVIEW_FILINGS = "review and attest filings", (Role.RISK_OFFICER,)
     SIGN = "sign a filing", (Role.PREPARER, Role.RISK_OFFICER)
     ASSIGN_SCHEDULES = "give a schedule its preparer and reviewer", (Role.PREPARER, Role.RISK_OFFICER)
+    OPEN_INCIDENTS = "open an incident", (Role.ENGINEER, Role.PREPARER, Role.RISK_OFFICER)
+    DECIDE_INCIDENTS = "decide on an incident", (Role.RISK_OFFICER,)
     CONFIRM_ACCESS = "confirm a change to someone's access", (Role.RISK_OFFICER, Role.ADMIN)
     VERIFY = "start a verification", (Role.RISK_OFFICER, Role.AUDITOR, Role.ADMIN)
     READ_RETENTION = "see holds and expiries", (Role.PREPARER, Role.RISK_OFFICER, Role.AUDITOR, Role.ADMIN)

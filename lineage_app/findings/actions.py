@@ -112,7 +112,7 @@ def comment_on(finding: Finding, *, text: str, actor: User) -> Comment:
     return finding.comments.create(text=text, entry_id=entry_id, made_by=actor)
 
 
-def set_waived(finding: Finding, is_waived: bool, *, actor: User) -> None:
+def set_waived(finding: Finding, is_waived: bool, *, actor: User | None) -> None:
     """Marks a finding as waived or open again, once a second person has decided. The caller locks it."""
     finding.state = State.WAIVED if is_waived else State.OPEN
     _save("finding_waived" if is_waived else "finding_reopened", finding, actor)

@@ -48,6 +48,7 @@ class _Stated(msgspec.Struct):
     proposal: int | None = None
     why: str = ""
     text_from: int | None = None
+    incident: int | None = None
     runs_before: list[str] = []
     held: dict[str, list[str]] = {}
     lines: msgspec.Raw = msgspec.Raw()
@@ -198,10 +199,18 @@ def lapsed_since(reader: User, refresh: Revision) -> Iterator[tuple[str, list[st
 
 def has_prepared(person: User, filing: Filing) -> bool:
     """Returns whether the person created the filing, typed a value in it or refreshed it."""
-    if filing.created_by_id == person.pk or not filing.revision:
-        return filing.created_by_id == person.pk
+    if filing.created_by_id == person.pk and not _was_started_by_a_decision(filing):
+        return True
+    if not filing.revision:
+        return False
     theirs = Payload.objects.filter(entry__in=revision_entries(filing), entry__actor=person)
     return any(msgspec.json.decode(each.content, type=_Stated).cause in _BY_PREPARERS for each in theirs)
+
+
+def _was_started_by_a_decision(filing: Filing) -> bool:
+    """Returns whether an incident started it. Whoever decided that chose none of its values."""
+    created = Payload.objects.filter(entry=filing.entry_id) if filing.amends_id else ()
+    return any(msgspec.json.decode(each.content, type=_Stated).incident for each in created)
 
 
 def last_by(person: User, filing: Filing) -> Revision:

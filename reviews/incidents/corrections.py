@@ -26,6 +26,7 @@ from reviews.incidents.faults import BadRows
 from reviews.incidents.reach import rows
 from reviews.incidents.reach.patches import patch_for
 from reviews.incidents.reach.sources import BadSource
+from reviews.incidents.work import SETTLE_FINDINGS
 from tieout_engine.digests import digest_of
 from tieout_engine.names import Name
 from tieout_engine.text import counted, quoted
@@ -82,6 +83,8 @@ def find_old_rows(work: Work, lease: HeldLease) -> None:
     with lease.atomic():
         if lock_filing(filing.pk).revision == filing.revision:
             report_on_filing(filing, _CHECK, causes)
+            if causes and filing.reached_by.exists():  # a risk officer may have accepted the same error already
+                request_work(SETTLE_FINDINGS, [filing.pk])
 
 
 def corrections_for(filing_id: int) -> list[Correction]:

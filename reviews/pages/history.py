@@ -20,6 +20,7 @@ from lineage_app.graph.models import Dataset, Job
 from lineage_app.journal.models import Entry, Subject
 from reviews.filings.models import Report
 from reviews.filings.queries import find_filing
+from reviews.incidents.queries import find_incident
 from reviews.proposals.models import Policy
 from reviews.proposals.queries import find_proposal
 from tieout_engine.text import shortened
@@ -27,6 +28,7 @@ from tieout_engine.text import shortened
 _FINDERS: dict[str, Callable[[User, int], Model]] = {
     "filing": find_filing,
     "finding": find_finding,
+    "incident": find_incident,
     "proposal": find_proposal,
     "policy": lambda reader, pk: Policy.current(),
     "report": lambda reader, pk: get_object_or_404(Report, pk=pk),
@@ -68,6 +70,8 @@ def history(request: HttpRequest, noun: str, record_id: int) -> HttpResponseBase
 def entry(request: HttpRequest, entry_id: int) -> HttpResponseBase:
     """Shows a journal entry to whoever can see the records that it is about."""
     names = Subject.objects.filter(entry=entry_id).values_list("record", flat=True)
+    if signed_in(request).is_limited:  # they read what an incident did to their filing, and not its other entries
+        names = names.exclude(record__startswith="incident:")
     records = [_record(request, noun, int(pk)) for noun, pk in (name.split(":") for name in names)]
     if not records:
         raise Http404("No record's history has this entry.")

@@ -16,6 +16,7 @@ from lineage_app.ingest import queries as intake
 from reviews.filings import queries
 from reviews.filings.models import FiledLine
 from reviews.filings.views.filings import filings_listing
+from reviews.incidents.queries import visible_incidents, with_progress
 from reviews.pages.first_steps import first_steps
 from reviews.pages.queue import queue_of
 from reviews.pages.readiness import current_filings
@@ -47,6 +48,7 @@ def home(request: HttpRequest) -> HttpResponseBase:
         "queue": queue[:MAX_QUEUED],
         "queue_length": len(queue),
         "open_findings": [(FindingKind(kind), count) for kind, count in by_kind],
+        "incidents": with_progress(reader, visible_incidents(reader, state="open")).items(),
         "concerns": concerns[:MAX_CONCERNS],
         "more_concerns": len(concerns) > MAX_CONCERNS,
     }

@@ -49,6 +49,7 @@ SECTIONS = {
         Tab("Reconciliations", "reconciliations", ("new-reconciliation",)),
         Tab("Replays", "replays"),
     ],
+    "Incidents": [Tab("Incidents", "incidents")],
     "Reports": [Tab("Reports", "reports", ("new-report",)), Tab("Critical data elements", "data-elements")],
     "Lineage": [
         Tab("Graph", "lineage"),

@@ -17,12 +17,14 @@ from lineage_app.findings.queries import visible_findings
 from reviews.examination.comments import Shown, count_uncommented
 from reviews.filings.models import Adjustment
 from reviews.filings.queries import live_filings
+from reviews.incidents import queries as incidents
 from reviews.proposals import queries as proposals
 from reviews.proposals.models import Policy, State
 from reviews.signoff import queries as signoff
 from reviews.signoff.blockers import Blockers
 from reviews.signoff.models import Assignment, Waiver
 from reviews.signoff.schedules import reviews_of
+from tieout_engine.money import in_currency
 from tieout_engine.text import counted, shortened
 
 
@@ -46,6 +48,7 @@ def queue_of(person: User, blockers: Blockers | None = None) -> list[Item]:
     items = [*_proposals(person), *_findings(person), *_questions(person, policy), *to_sign, *_access_requests(person)]
     items += _movements(person, policy)
     items += _schedules(person, policy)
+    items += _incidents(person, policy)
     return sorted(items, key=lambda item: (item.due_on, item.task))
 
 
@@ -85,6 +88,17 @@ def _findings(person: User) -> Iterator[Item]:
     if unowned["count"] and person.can(Ability.ASSIGN_FINDINGS):
         what = f"{counted(unowned['count'], 'open finding')} without one"
         yield Item(unowned["due_on"], "Give findings an owner", what, reverse("findings", query={"owner": "nobody"}))
+
+
+def _incidents(person: User, policy: Policy) -> Iterator[Item]:
+    if not person.can(Ability.DECIDE_INCIDENTS):
+        return
+    for each in incidents.to_decide(person):
+        assert each.measurement
+        due_on = each.measurement.made_at.date() + timedelta(days=policy.days_to_decide)
+        what, effect = f"{each.filing}, in {str(each.reached.incident).lower()}", each.measurement.largest
+        stake = (abs(effect), each.filing.currency, in_currency(abs(effect), each.filing.currency)) if effect else ()
+        yield Item(due_on, "Decide whether to amend", what, each.get_absolute_url(), *stake)
 
 
 def _questions(person: User, policy: Policy) -> Iterator[Item]:

@@ -49,12 +49,20 @@ class Blocker(NamedTuple):
 
 
 GeneralRule = Callable[[User | None], Iterable[Blocker]]
+FilingRule = Callable[[list[Filing]], Iterator[tuple[int, Blocker]]]
 _general_rules: list[GeneralRule] = []
+_filing_rules: list[FilingRule] = []
 
 
 def blocks_every_filing(rule: GeneralRule) -> GeneralRule:
     """Registers a rule of a higher package. It takes the reader, and returns what blocks all signatures."""
     _general_rules.append(rule)
+    return rule
+
+
+def blocks_filings(rule: FilingRule) -> FilingRule:
+    """Registers a rule of a higher package. It takes some filings, and yields each blocker with its filing's id."""
+    _filing_rules.append(rule)
     return rule
 
 
@@ -91,7 +99,7 @@ def _blockers_of_each(filings: list[Filing], received_by: datetime, reader: User
     unattested = [filing.pk for filing in live if filing.progress.signed_as != Meaning.ATTESTED]
     general = [blocker for rule in _general_rules for blocker in rule(reader)] if unattested else []
     rules = [_work(live, received_by, reader), _findings(live, reader)]
-    rules += [rule(live) for rule in (_adjustments, _questions, _movements, _schedules, _unticked)]
+    rules += [rule(live) for rule in (*_filing_rules, _adjustments, _questions, _movements, _schedules, _unticked)]
     for pk, blocker in chain(product(unattested, general), *rules) if live else ():
         found[pk].append(blocker)
     return found

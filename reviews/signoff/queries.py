@@ -27,12 +27,12 @@ def next_signers_among(people: Iterable[User], filing: Filing) -> list[User]:
     if (meaning := next_meaning(filing)) is None:
         return []
     barred = {signature.made_by_id for signature in filing.signatures.all()}
-    barred |= set() if meaning == Meaning.PREPARED else {filing.created_by_id}
     able = [person for person in people if person.can(ability_for(meaning)) and person.pk not in barred]
     if meaning == Meaning.PREPARED:
         return able
     # Few people hold both roles, so the journal is seldom read.
-    return [person for person in able if not (person.can(Ability.PREPARE_FILINGS) and has_prepared(person, filing))]
+    in_doubt = [each for each in able if each.can(Ability.PREPARE_FILINGS) or each.pk == filing.created_by_id]
+    return [person for person in able if not (person in in_doubt and has_prepared(person, filing))]
 
 
 def ability_for(meaning: Meaning) -> Ability:

@@ -14,6 +14,7 @@ from lineage_app.accounts.actions import authenticators, confirmations
 from lineage_app.accounts.models import AccessRequest, Lockout, User
 from lineage_app.core.work.actions import request_work
 from lineage_app.core.work.models import Work
+from lineage_app.findings.models import Finding
 from lineage_app.findings.notifications.actions import SEND_EMAIL
 from lineage_app.graph.models import Dataset, RunInput
 from lineage_app.ingest.models import Intake
@@ -24,6 +25,7 @@ from reviews.filings.definitions import Edit, EditKind
 from reviews.filings.models import Filing, Report
 from reviews.proposals.models import Proposal, ProposalKind
 from tests.evidence.retention.conftest import Archive
+from tests.incidents.group import Group
 from tests.support import PASSWORD
 from tests.support.bank import Bank, Line, settle
 from tests.support.closing import Close
@@ -97,6 +99,7 @@ TYPED = {
     "new-report": {f"form-0-{name}": "report" for name in ("code", "title", "dataset", "column")},
     "edit-ledger-mapping": {"rows": "Line,Accounts\nL1,2000", "reason": "{}"},
     "new-trial-balance": {"entity": "{}", "period": "2026-06-30", "file": ("tb.csv", b"Account,Balance\n2000,1\n")},
+    "new-rows-incident": {"keys": "e2"},
     "new-tie": {"balance": "77.25"},
     "password": {"new_password1": NEW_PASSWORD, "new_password2": NEW_PASSWORD},
     "people": {"roles": ["auditor"]},
@@ -165,7 +168,10 @@ def sign_off(stage):
             stage.desk.decide(proposal.pk, "reject")
     for question in stage.desk.bank.listed(f"{stage.line.path}/questions"):
         stage.desk.people.preparer.api("POST", f"{stage.line.path}/questions/{question['id']}/answers", {"text": "So."})
+    withdrawal = stage.address_of["api-incident-withdrawal"].removeprefix("/api/v1")
+    stage.desk.people.risk_officer.api("POST", withdrawal, {"reason": "It was right.", "password": PASSWORD})
     stage.desk.waive_all()
+    settle()
     return stage.place("preparer")
 
 
@@ -233,6 +239,20 @@ def unmask(stage):
     return stage.place("auditor")
 
 
+def unmask_keys(stage):
+    stage.desk.bank.send({"dataset": dataset("entries", tags={"pii": "id"})})
+    return unmask(stage)
+
+
+def corrected_source(stage):
+    group = Group(stage.desk.bank)
+    sign_off(stage)
+    group.filed().run("east", first="90000.00")
+    group.sign(group.draft("east"), "prepared")
+    finding = Finding.objects.get(kind="source_corrected")
+    return Place(group.people.preparer.user, finding.get_absolute_url(), reverse(stage.name, args=[finding.pk]))
+
+
 def unmask_item(stage):
     User.objects.filter(username="auditor").update(is_cleared=True)
     Pipeline.objects.update(report_json=None)
@@ -279,7 +299,9 @@ SCENES = {
     "edit-proposal": lambda stage: stage.place("preparer", typed={"reason": "{}"}),
     "enter-scope": enter_scope,
     **dict.fromkeys(("filing-sources", "report-sources", "correction-system-of-record"), unconfirmed_source),
+    "incident-rows": unmask_keys,
     "item": unmask_item,
+    "new-finding-incident": corrected_source,
     **dict.fromkeys(("listed-row", "source-row", "breakdown"), unmask),
     "correction-split": wrong_symlink,
     "movement-comments": movement_comments,

@@ -132,7 +132,9 @@ def test_the_schema_names_the_roles_that_reach_each_route():
             needs = re.search(r"Needs the (.*?) role\b", operation.get("description", ""))
             stated[method.upper(), name] = {role for role in Role if not needs or role.label.lower() in needs[1]}
     # Unmasking also needs a clearance, which nobody has here.
-    expected = ALLOWED | {("POST", name): ROW_READERS for name in ("api-listed-row", "api-breakdown")}
+    expected = ALLOWED | {
+        ("POST", name): ROW_READERS for name in ("api-listed-row", "api-breakdown", "api-incident-rows")
+    }
     assert {route: roles for route, roles in stated.items() if roles != expected[route]} == {}
 
 

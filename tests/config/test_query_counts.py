@@ -172,11 +172,21 @@ def add_ledger(desk, slug, size):
     return read["id"]
 
 
+def add_incidents(desk, report, size):
+    """Opens `size` incidents, each with that many keys, in all of a report's filings. Returns the last's id."""
+    for number in range(size):
+        rows = {"dataset": named(f"{report}_entries{number}")[0], "keys": [[report], *([str(n)] for n in range(size))]}
+        opened = desk.people.preparer.api("POST", "/incidents", {"reason": "Booked twice.", "rows": rows})
+    settle()
+    return opened.json()["id"]
+
+
 def grow(desk, size):
     """Adds `size` more of everything. Returns the arguments of the routes that show the new records."""
     arguments, bank = add_report(desk, size), desk.bank
     report, line, run = arguments["dataset"], Line(bank, arguments["filing_id"], "L0"), bank.last_run
     arguments["trialbalance_id"] = add_ledger(desk, arguments["slug"], size)
+    arguments["incident_id"] = add_incidents(desk, report, size)
     findings = sorted(desk.open_findings("unapproved_version"), key=itemgetter("id"))[-size:]
     for number, finding in enumerate(findings):
         add_evidence(bank, f"extra{size}_{number}", report, run)

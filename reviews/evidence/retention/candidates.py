@@ -21,6 +21,7 @@ from reviews.evidence.retention.holds import HoldCoverage, in_force_since, runs_
 from reviews.evidence.retention.models import DryRun, Listed, Part, Term
 from reviews.evidence.retention.nested_runs import is_or_is_within
 from reviews.filings.models import Filing
+from reviews.incidents.evidence_in_use import filings_in_use, runs_in_use
 
 Ids = Collection[int]
 
@@ -125,7 +126,7 @@ class Selector(ABC):
     def filings_in_term(self) -> QuerySet[Filing]:
         since = self.cutoffs.in_scope
         recent = Q(period__gte=since.date()) | Q(created_at__gte=since) | Q(signatures__made_at__gte=since)
-        return with_amendments(Filing.objects.filter(recent))
+        return with_amendments(Filing.objects.filter(recent | Q(pk__in=filings_in_use())))
 
     @property
     def filings_that_stay(self) -> QuerySet[Filing]:
@@ -140,7 +141,7 @@ class Selector(ABC):
             | Q(Exists(Intake.objects.filter(run=OuterRef("pk"), entry__received_at__gte=since)))
             for since in self.cutoffs
         )
-        return short | (runs_of_long_term() & long) | runs_behind(self.filings_that_stay)
+        return short | (runs_of_long_term() & long) | runs_behind(self.filings_that_stay) | Q(pk__in=runs_in_use())
 
     @property
     def runs_that_stay(self) -> QuerySet[Run]:

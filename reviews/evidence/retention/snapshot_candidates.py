@@ -14,6 +14,7 @@ from reviews.evidence.retention.candidates import Ids, Selector, is_ever_in_scop
 from reviews.evidence.retention.files import stored_for_others
 from reviews.evidence.retention.models import Part
 from reviews.filings.models import Filing, TracedFile
+from reviews.incidents.evidence_in_use import snapshots_in_use
 
 Names = Collection[str]
 
@@ -29,6 +30,7 @@ class SnapshotSelector(Selector):
         names, since = set(by_name), self.cutoffs.in_scope
         kept = stored_for_others(names) | _with_counterparts(names, self._in_use)
         kept |= names & {side for pair in _reconciled(names, started_at__gte=since) for side in pair}
+        kept |= names & snapshots_in_use()
         recent = set(Snapshot.objects.filter(_arrived_since(since), pk__in=names - kept).values_list("pk", flat=True))
         kept |= recent - _only_for_analytics(recent)
         return {by_name[name] for name in kept}

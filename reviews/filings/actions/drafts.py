@@ -83,7 +83,7 @@ def refresh_draft(filing: Filing, *, runs: Sequence[str] = (), from_pipeline: bo
     before = {code: line.value for code, line in lines.items()}
     was_defined = [line.pinned_definition for line in lines.values()]
     facts = {"cause": Cause.REFRESHED, "runs_before": pinned_run_ids(filing), "held": what_holds(actor, filing)}
-    kept = {line.code for line in given if not _agrees_with_pipeline(line)}
+    kept = {line.code for line in given if not agrees_with_pipeline(line)}
     for code, line in lines.items():
         line.is_given = code in kept
     defined = dict(zip((line.code for line in report.lines), report.definition, strict=True))
@@ -98,7 +98,7 @@ def refresh_draft(filing: Filing, *, runs: Sequence[str] = (), from_pipeline: bo
     LineProof.objects.filter(line__filing=filing).update(pinned_run_id="")
 
 
-def _agrees_with_pipeline(line: FiledLine) -> bool:
+def agrees_with_pipeline(line: FiledLine) -> bool:
     """Returns whether the line's number is its computed value, with its adjustments, rounded, or both are blank."""
     proof = line.proof
     if proof.cell.is_blank:

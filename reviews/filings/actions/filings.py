@@ -49,6 +49,7 @@ def create_filing(
     carry_text: bool = False,
     runs: Sequence[str] = (),
     reason: str = "",
+    incident_id: int | None = None,
     actor: User,
 ) -> Filing:
     """Creates a filing, which amends any signed one.
@@ -56,9 +57,9 @@ def create_filing(
     A line without a value is left blank, which is not a zero. With `from_pipeline`, or with no `values` at all, it
     takes the pipeline's value instead. With `carry_text`, a text line takes what it had in the prior period.
     A filing that is `like` another starts from all that was signed in it and from its runs, or from what was typed in
-    a draft.
+    a draft. With `incident_id`, it is started by a risk officer's decision, and they do not count as its preparer.
     """
-    actor.require(Ability.PREPARE_FILINGS)
+    actor.require(Ability.DECIDE_INCIDENTS if incident_id else Ability.PREPARE_FILINGS)
     lock_decisions()  # or a filing could be signed just as it is replaced
     report = Report.objects.get(pk=report.pk)
     defined, from_pipeline = report.lines, from_pipeline or values is None
@@ -88,6 +89,7 @@ def create_filing(
     facts |= {"currency": report.currency, "amends_id": amends and amends.pk, "created_at": facts["pinned_at"]}
     whole = {"report": report.slug, "lines": report.definition, "values": filed, **facts}
     whole |= {"text_from": prior.pk} if prior else {}
+    whole |= {"incident": incident_id} if incident_id else {}
     entry_id = journal.record("filing_created", whole, actor=actor)
     filing = Filing.objects.create(report=report, entry_id=entry_id, created_by=actor, **facts)
     journal.add_subjects(filing.entry_id, [filing, *([amends] if amends else [])])

@@ -58,8 +58,8 @@ def sign_filing(filing: Filing, *, meaning: Meaning, password: str, digest: str 
             ):
                 rows.update(is_frozen=True)
             request_work(TRACE_FILING, filter(None, [filing.amends_id]))  # its findings close, now that it is replaced
-            if filing.amends_id:
-                flow.amendment_signed(filing)
+        if filing.amends_id:
+            flow.amendment_signed(filing, is_first=is_first)
         Progress.objects.filter(filing=filing).update(signed_as=meaning)
         signature = _record(filing, meaning, current, lines, actor)
         _notify_next_signers(signature)

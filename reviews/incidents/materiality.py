@@ -1,0 +1,60 @@
+"""Sets a misstatement against the policy's rule. It is immaterial only if nothing about it is in doubt."""
+
+from collections.abc import Iterable, Iterator
+from decimal import Decimal
+from typing import NamedTuple
+
+from reviews.filings.models import FiledLine, Filing
+from reviews.incidents.models import Materiality, Measurement
+from reviews.proposals.models import Policy
+from tieout_engine import money
+from tieout_engine.text import quoted
+
+
+class Judgement(NamedTuple):
+    materiality: Materiality
+    rule: str
+
+
+class _Limit(NamedTuple):
+    # None where the rule cannot be applied to the filing, and then `words` say why.
+    amount: Decimal | None
+    words: str
+
+
+def bases_of(filing_ids: Iterable[int], policy: Policy) -> dict[int, Decimal]:
+    """Returns the amount that each filing has on the line that the policy names, by the filing's id."""
+    if not policy.material_line:
+        return {}
+    lines = FiledLine.objects.filter(filing__among=set(filing_ids), code=policy.material_line).numbers()
+    return {line.filing_id: line.filed_or_zero for line in lines if line.is_amount}
+
+
+def judge(measurement: Measurement, filing: Filing, base: Decimal | None, policy: Policy) -> Judgement:
+    """Judges the filing by its most misstated amount. A sum would count totals twice."""
+    limits, size = list(_limits(filing, base, policy)), (measurement.largest or money.ZERO).copy_abs()
+    if passed := [each.words for each in limits if size and each.amount is not None and size >= each.amount]:
+        return Judgement(Materiality.MATERIAL, f"It is at least {passed[0]}.")
+    doubts = [each.words for each in limits if each.amount is None] if limits else ["The policy has no rule."]
+    if measurement.why_unmeasured:
+        doubts.append("Not all of it was measured.")
+    if measurement.moves_other_kinds:
+        doubts.append("A count or a ratio is misstated, and the rule judges only amounts.")
+    if doubts:
+        return Judgement(Materiality.NOT_JUDGED, " ".join(doubts))
+    return Judgement(Materiality.IMMATERIAL, f"It is under {' and under '.join(each.words for each in limits)}.")
+
+
+def _limits(filing: Filing, base: Decimal | None, policy: Policy) -> Iterator[_Limit]:
+    if policy.material_amount is not None:
+        if filing.currency == policy.currency:
+            yield _Limit(policy.material_amount, money.in_currency(policy.material_amount, policy.currency))
+        else:
+            yield _Limit(None, f"The policy’s amount is in {policy.currency}, and the filing in {filing.currency}.")
+    if policy.material_percent is not None:
+        share = f"{money.plain(policy.material_percent, places=0)}% of line {quoted(policy.material_line)}"
+        if base is None:
+            yield _Limit(None, f"The rule is {share}, and the filing has no amount there.")
+        else:
+            amount = money.from_units(policy.material_percent.scaleb(-2), base.copy_abs())
+            yield _Limit(amount, f"{money.in_currency(amount, filing.currency)}, which is {share}")

@@ -1,0 +1,149 @@
+"""Finds the incidents that a reader may see, who may decide on each, and what they keep from being signed."""
+
+from collections.abc import Iterable, Iterator
+from typing import Any, NamedTuple
+
+from django.db.models import Q, QuerySet
+from django.http import Http404
+
+from lineage_app.accounts.limits import visible, within_limit
+from lineage_app.accounts.models import User
+from lineage_app.accounts.roles import Ability
+from lineage_app.core.batches import grouped
+from reviews.filings.models import ATTESTED, Filing
+from reviews.filings.queries import visible_filings
+from reviews.incidents.figures import Misstatement
+from reviews.incidents.models import NAMED_ROWS, Incident, Measurement, ReachedFiling, State
+from reviews.incidents.standings import TO_DECIDE, Stage, Standing, standings_of
+from reviews.signoff.blockers import Blocker, blocks_filings
+from tieout_engine.errors import BadInput
+from tieout_engine.text import counted
+
+
+@within_limit(ReachedFiling)
+def _of_their_filings(reader: User) -> Q:
+    return Q(filing__in=visible_filings(reader))
+
+
+@within_limit(Incident)
+def _reaching_their_filings(reader: User) -> Q:
+    measured = Measurement.objects.filter(reached__in=visible(ReachedFiling, reader))
+    return Q(pk__in=measured.exclude(lines_reached=0, why_unmeasured="").values("reached__incident"))
+
+
+def visible_incidents(reader: User, *, state: str = "") -> QuerySet[Incident]:
+    """Returns the reader's incidents, newest first. Every list and look-up starts here."""
+    if state not in ("", *State.values):
+        raise BadInput(f"Use one of {', '.join(State.values)}.", field="state")
+    incidents = visible(Incident, reader).select_related("opened_by", "withdrawn_by").defer(*NAMED_ROWS)
+    return (incidents.filter(state=state) if state else incidents).order_by("-pk")
+
+
+def find_incident(reader: User, incident_id: int) -> Incident:
+    if (incident := visible_incidents(reader).filter(pk=incident_id).first()) is None:
+        raise Http404(f"There is no incident {incident_id}.")
+    return incident
+
+
+def standings(reader: User, **wanted: object) -> list[Standing]:
+    """Returns the reader's filings that were reached. Others only read the same dataset, and were checked."""
+    return [each for each in standings_of(visible(ReachedFiling, reader).filter(**wanted)) if each.is_reached]
+
+
+def find_standing(reader: User, incident_id: int, filing_id: int) -> Standing:
+    for standing in standings(reader, incident=incident_id, filing=filing_id):
+        return standing
+    raise Http404(f"Incident {incident_id} has not reached filing {filing_id}.")
+
+
+def filings_named(incident: Incident) -> list[dict[str, Any]]:
+    """Returns the filings that rest on it, or may, as the journal names them."""
+    rows = incident.reached.exclude(measurement__lines_reached=0, measurement__why_unmeasured="")
+    filings = Filing.objects.filter(pk__in=rows.values("filing")).order_by("pk")
+    return [dict(each) for each in filings.values("id", "title", "entity", "period")]
+
+
+def lines_of(some: list[Standing]) -> list[Misstatement]:
+    """Returns the lines reached in these filings. A draft that was replaced has none."""
+    ids = [each.measurement.pk for each in some if each.measurement and each.stage != Stage.REPLACED]
+    measurements = Measurement.objects.in_bulk(ids)
+    return [line for pk in ids for line in measurements[pk].figures.lines]
+
+
+class Progress(NamedTuple):
+    """How far an incident has got with the filings that one reader sees."""
+
+    is_searching: bool
+    reached: int
+    measured: int
+    undecided: int
+    unsettled: int
+
+    @property
+    def is_measuring(self) -> bool:
+        return self.is_searching or self.measured < self.reached
+
+    @property
+    def in_words(self) -> str:
+        if self.is_measuring:
+            return "Its filings are being measured."
+        if not self.reached:
+            return "It has reached no filing."
+        left = {"to decide on": self.undecided, "being corrected": self.unsettled - self.undecided}
+        parts = [f"{counted(self.reached, 'filing')} reached", *(f"{n:,} {what}" for what, n in left.items() if n)]
+        return f"{', '.join(parts)}."
+
+
+def progress_of(incident: Incident, some: list[Standing]) -> Progress:
+    stages = [each.stage for each in some]
+    return Progress(
+        is_searching=incident.is_open and not incident.searched_at,
+        reached=len(stages),
+        measured=sum(stage != Stage.MEASURING for stage in stages),
+        undecided=sum(stage in TO_DECIDE for stage in stages),
+        unsettled=sum(not each.is_settled for each in some),
+    )
+
+
+def with_progress(reader: User, incidents: Iterable[Incident]) -> dict[Incident, Progress]:
+    if not (incidents := list(incidents)):
+        return {}
+    some = standings(reader, incident__among=[each.pk for each in incidents])
+    by_incident = grouped(some, lambda each: each.reached.incident_id)
+    return {each: progress_of(each, by_incident[each.pk]) for each in incidents}
+
+
+def why_not_second_person(incident: Incident, person: User) -> str:
+    """Returns why this person cannot decide on the incident's filings or withdraw it, or "" if they can."""
+    if reason := person.why_not(Ability.DECIDE_INCIDENTS):
+        return reason
+    if incident.opened_by_id == person.pk:
+        return "You opened this incident, so another risk officer has to decide."
+    then = User.history.filter(id=incident.opened_by_id, history_date__lte=incident.opened_at).order_by("-history_id")
+    if person.pk in then.values_list("password_set_by", flat=True)[:1]:
+        return "You chose the password of the account that opened this incident, so someone else has to decide."
+    return ""
+
+
+def to_decide(person: User) -> list[Standing]:
+    """Returns the filings on which this person could decide now."""
+    waiting = [each for each in standings(person, incident__state=State.OPEN) if each.stage in TO_DECIDE]
+    theirs = {each for each in {one.reached.incident for one in waiting} if not why_not_second_person(each, person)}
+    return [each for each in waiting if each.reached.incident in theirs]
+
+
+def deciders(incident: Incident) -> list[User]:
+    officers = User.objects.able_to(Ability.DECIDE_INCIDENTS)
+    return [each for each in officers if not why_not_second_person(incident, each)]
+
+
+@blocks_filings
+def _resting_on_an_error(filings: list[Filing]) -> Iterator[tuple[int, Blocker]]:
+    """Keeps a known error from being signed, unless a risk officer has accepted it with these figures."""
+    unfinished = [filing.pk for filing in filings if filing.progress.signed_as != ATTESTED]
+    for each in standings_of(ReachedFiling.objects.filter(filing__among=unfinished, incident__state=State.OPEN)):
+        if not each.is_settled and each.stage != Stage.MEASURING:  # the work on it blocks until then
+            way = "amend it" if each.filing.is_frozen else "run the pipeline again and refresh the draft"
+            why = f"{each.in_words}. To correct that, {way}. Otherwise a risk officer has to accept it."
+            what = f"It rests on the error in {str(each.reached.incident).lower()}"
+            yield each.filing.pk, Blocker(what, why, each.get_absolute_url())

@@ -1,0 +1,21 @@
+"""Names the kinds of background work, which `tasks` does, and requests it when a filing changes."""
+
+from lineage_app.core.work.actions import request_work
+from reviews.filings.models import Filing
+from reviews.incidents.models import Incident, State
+
+# For an incident.
+SEARCH = "incidents.search"
+CLOSE = "incidents.close"
+# For a filing.
+MEASURE = "incidents.measure"
+SETTLE_FINDINGS = "incidents.settle_findings"
+
+
+def measure_for_open_incidents(filing: Filing) -> None:
+    if Incident.objects.filter(state=State.OPEN).exists():
+        request_work(MEASURE, [filing.pk])
+
+
+def close_settled_incidents() -> None:
+    request_work(CLOSE, Incident.objects.filter(state=State.OPEN).values_list("pk", flat=True))
