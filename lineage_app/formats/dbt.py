@@ -1,4 +1,4 @@
-"""Reads dbt's artifacts as OpenLineage events: a run for each model that was built, or else the tables' columns."""
+"""Reads dbt's artifacts as OpenLineage events: a run for each model built and table tested, or else the columns."""
 
 import json
 import re
@@ -11,17 +11,19 @@ import sqlglot
 from sqlglot.errors import SqlglotError
 from sqlglot.tokenizer_core import TokenType
 
-from lineage_app.formats import dbt_catalog, dbt_hooks
+from lineage_app.formats import dbt_catalog, dbt_hooks, dbt_tests
 from lineage_app.formats import dbt_incremental as incremental
 from lineage_app.formats.dbt_code import code_version, is_microbatch
 from lineage_app.formats.events import SCOPE_TAG, SEED_TAG, Script, Tag
 from lineage_app.formats.openlineage import FROM_ARTIFACTS, dbt_run_id
-from tieout_client.dbt.artifacts import BUILD_COMMANDS, ERROR_KIND, MANIFEST, RESULTS, TABLE_TYPES
+from tieout_client.dbt.artifacts import BUILD_COMMANDS, COMMANDS, ERROR_KIND, MANIFEST, RESULTS, TABLE_TYPES
 from tieout_engine import memory
 from tieout_engine.backends.base import LimitReached
 from tieout_engine.errors import BadInput
+from tieout_engine.formats.assertions import FACET
 from tieout_engine.formats.nodes import Node
 from tieout_engine.names import Field, Name
+from tieout_engine.sql.fingerprint import ENTITY, PERIOD
 from tieout_engine.sql.parser import sqlglot_dialect
 
 REPORT_LINE = "report_line"
@@ -78,6 +80,11 @@ class Artifacts:
         if not self.manifest["nodes"]:
             raise BadInput(f"It has no `nodes`, so it is not dbt's {MANIFEST}.")
         command = self.results["args"]["which"].text()
+        if command in COMMANDS:
+            tested = dbt_tests.results_by_table(self.results, self._node, self._inputs)
+            built = {each["unique_id"].text() for each in self.results["results"] if each["status"].text() == "success"}
+            for unique_id, results in sorted(tested.items()):
+                yield from self._test_run(self._node(unique_id), results, command, is_built=unique_id in built)
         if command not in BUILD_COMMANDS:
             yield from self._descriptions()
             return
@@ -146,11 +153,8 @@ class Artifacts:
         # Its SQL is not all that made the table, so replaying it would accuse the run unfairly.
         if not _is_all_in_its_sql(node) or (adds and before["columns"].value != after["columns"].value):
             after = _NOTHING
-        stated = dict(self.frozen["parameters"].members())
-        if isinstance((given := self.results["args"]["vars"]).value, dict):
-            stated.update(given.members())
-        parameters = {name: value.any_as_text() for name, value in stated.items()}
-        for name in sorted(self._hooks.variables(node, self._inputs(node)) - stated.keys()):
+        parameters = self._parameters()
+        for name in sorted(self._hooks.variables(node, self._inputs(node)) - parameters.keys()):
             if value := self.frozen["variables"][name].text():
                 parameters[dbt_hooks.VARIABLE + name] = value
         parameters |= self._settings(node, as_script=adds)
@@ -185,6 +189,36 @@ class Artifacts:
         if (outcome := _OUTCOMES[result["status"].text()]) == "FAIL":
             common["run"] = common["run"] | {"facets": run_facets | {"errorMessage": {"message": _failure(result)}}}
         yield {"eventType": outcome, "eventTime": ended, **common}
+
+    def _test_run(
+        self, node: Node, results: list[dbt_tests.Tested], command: str, *, is_built: bool
+    ) -> Iterator[Document]:
+        """Yields a run that reads one table, with the results of its tests."""
+        invocation, unique_id = self.results["metadata"]["invocation_id"].required_text(), node["unique_id"].text()
+        # Another export of a table that this command did not build need not have the bytes that its readers named.
+        frozen = self._as_read(node) if is_built or node["resource_type"].text() == "source" else _NOTHING
+        tested: Document = {"namespace": self.namespace, "name": _table_name(node)}
+        tested["facets"] = {"version": {"datasetVersion": frozen["snapshot"].text()}} if frozen else {}
+        stated = [
+            {"key": name, "value": value} for name, value in self._parameters().items() if name in (PERIOD, ENTITY)
+        ]
+        facets = {"dbt_run": {"invocation_id": invocation}, "executionParameters": {"parameters": stated}}
+        job = _job_name(node, "test") + (".build.test" if command == "build" else ".test")
+        started = min(filter(None, (each.started_at for each in results)), default="")
+        common = {
+            "eventTime": started or self.results["metadata"]["generated_at"].text(),
+            "run": {"runId": dbt_run_id(invocation, f"tests.{unique_id}"), "facets": facets},
+            "job": {"namespace": self.job_namespace, "name": job, "facets": {"jobType": {"jobType": "TEST"}}},
+        }
+        yield {"eventType": "START", **common, "inputs": [tested]}
+        assertions = {FACET: {"assertions": [each.assertion for each in results]}}
+        yield {"eventType": "COMPLETE", **common, "inputs": [tested | {"inputFacets": assertions}]}
+
+    def _parameters(self) -> dict[str, str]:
+        stated = dict(self.frozen["parameters"].members())
+        if isinstance((given := self.results["args"]["vars"]).value, dict):
+            stated.update(given.members())
+        return {name: value.any_as_text() for name, value in stated.items()}
 
     @cached_property
     def _hooks(self) -> dbt_hooks.Hooks:
@@ -292,7 +326,7 @@ def _job_name(node: Node, command: str) -> str:
     kind, _, name = node["unique_id"].text().partition(".")
     if command == "build":
         name += ".build.run" if kind == "model" else f".build.{kind}"
-    elif kind == "snapshot":
+    elif kind == "snapshot" and command != "test":
         name += ".snapshot"
     return ".".join(filter(None, (node["database"].text(), node["schema"].text(), name)))
 

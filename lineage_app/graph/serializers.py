@@ -1,10 +1,13 @@
 from datetime import datetime
 from typing import Any
 
+from drf_spectacular.utils import extend_schema_field
 from rest_framework import serializers
 
 from lineage_app.core.web.serializers import MaskedFields, NameSerializer
 from lineage_app.graph.models import Column, ColumnEdge, Run
+from lineage_app.graph.quality.serializers import QualityResultSerializer
+from lineage_app.graph.quality.tested_data import tests_around
 from lineage_app.graph.walks import DEFAULT_DEPTH
 from tieout_engine.formats.times import read_as_of
 
@@ -39,13 +42,18 @@ class RunSerializer(MaskedFields, serializers.ModelSerializer[Run]):
     inputs = RunDatasetSerializer(many=True)
     outputs = RunDatasetSerializer(many=True)
     column_edges = ColumnEdgeSerializer(many=True)
+    tests = serializers.SerializerMethodField(help_text="Those that it ran, and any other run's tests of its outputs.")
 
     class Meta:
         model = Run
         fields = [
             *("run_id", "job", "state", "started_at", "ended_at", "transform_version", "fingerprint", "parameters"),
-            *("inputs", "outputs", "column_edges"),
+            *("inputs", "outputs", "column_edges", "tests"),
         ]
+
+    @extend_schema_field(QualityResultSerializer(many=True))
+    def get_tests(self, run: Run) -> object:
+        return QualityResultSerializer(tests_around(run), many=True).data
 
 
 class TraceQuery(NameSerializer):

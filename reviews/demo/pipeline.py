@@ -34,6 +34,15 @@ _TYPES = {
 }
 _TYPES |= {"offset": "BIGINT", "days_past_due": "INTEGER", "PRIN_BAL": MONEY, "BOOK_DT": "DATE"}
 _OFFLINE: dict[str, Any] = {"autoinstall_known_extensions": False, "threads": 1}
+# By dataset: each test's name, its column, what has to hold, and its severity.
+_TESTS = {
+    "staging.entries": [
+        ("unique", "entry_id", "count(DISTINCT entry_id) = count(*)", "error"),
+        ("not_null", "net_debit", "count(net_debit) = count(*)", "error"),
+        ("booked_on_a_weekday", "booking_date", "bool_and(isodow(booking_date) < 6)", "warn"),
+    ],
+    "rc_deposits": [("not_null", "value", "count(value) = count(*)", "error")],
+}
 RETIRED = "loanserv_retired"
 LOANS, LOANS_EXPORT = "loans", "loans_export"
 # From the retired system's names to its export's.
@@ -201,7 +210,17 @@ class Quarter:
         if model.is_for_prior_quarter and not self.is_current:  # that quarter closed before the bank kept snapshots
             inputs = [replace(each, is_kept=False) for each in inputs]
         logic = {"sql": {"query": sql, "dialect": "duckdb"}}
-        self._emit_run_events(model.job, inputs, output.as_event_dataset(), logic, model.version, period)
+        self._emit_run_events(
+            model.job, inputs, output.as_event_dataset(**self._tests(output)), logic, model.version, period
+        )
+
+    def _tests(self, output: Extract) -> dict[str, Any]:
+        """Runs an output's tests, and returns the facet that has their results."""
+        results = []
+        for name, column, holds, severity in _TESTS.get(output.name, ()):
+            [(success,)] = self.database.execute(f"SELECT {holds} FROM {output.name}").fetchall()
+            results.append({"assertion": name, "column": column, "success": success, "severity": severity})
+        return {"dataQualityAssertions": {"assertions": results}} if results else {}
 
     def _write(
         self, namespace: str, name: str, rows: list[Row], tags: Mapping[str, str], suffix: str = ".parquet"

@@ -13,6 +13,9 @@ from lineage_app.accounts.limits import visible
 from lineage_app.accounts.models import User
 from lineage_app.core.batches import grouped
 from lineage_app.findings.models import Finding
+from lineage_app.graph.quality.listings import tally
+from lineage_app.graph.quality.queries import severity
+from lineage_app.graph.quality.tested_data import Evidence, tests_in
 from reviews.evidence.table_rows import ShownLine, schedule_rows, tie_rows
 from reviews.examination.comments import LineMovement, commented_and_not
 from reviews.filings.adjustments import adjustments_on
@@ -23,12 +26,14 @@ from reviews.filings.edits.queries import latest_test, results_on
 from reviews.filings.edits.results import Result
 from reviews.filings.findings import findings_on
 from reviews.filings.ledger.queries import ties_on
-from reviews.filings.models import ATTESTED, Adjustment, FiledLine, Filing, NoNumber
+from reviews.filings.models import ATTESTED, Adjustment, Document, FiledLine, Filing, LineProof, NoNumber
 from reviews.filings.queries import earlier_filings, prior_filing
 from reviews.proposals.models import OPEN, Proposal
 from reviews.signoff.models import Signature, Waiver
 from reviews.signoff.queries import waivers_on
 from reviews.signoff.schedules import ScheduleReview, reviews_of
+from tieout_engine.formats.assertions import Outcome
+from tieout_engine.traces import Table, Trace
 from tieout_engine.verdicts import Status
 
 M = TypeVar("M", bound=Model)
@@ -59,6 +64,12 @@ class Movements(NamedTuple):
     commented: list[LineMovement]
     # The codes of the lines that are past their threshold, and have no comment.
     uncommented: list[str]
+
+
+class TableTest(NamedTuple):
+    key: str
+    table: Table
+    evidence: Evidence
 
 
 class Binder:
@@ -148,6 +159,27 @@ class Binder:
         commented, wanting = commented_and_not(self.filing, prior)
         own = [each for each in commented if each.code in self.shown]
         return Movements(prior, own, [code for code in wanting if code in self.shown])
+
+    @cached_property
+    def trace_documents(self) -> list[Document]:
+        # A filing does not rest on a run that only blank lines point at.
+        used = LineProof.objects.filter(line__in=self.lines).exclude(status__in=list(NoNumber))
+        return list(Document.objects.filter(pk__in=used.values("trace_document")).order_by("pk"))
+
+    @cached_property
+    def tests(self) -> list[TableTest]:
+        """The results of the tests of the data on its traces, worst first."""
+        tables = {key: table for each in self.trace_documents for key, table in each.trace.tables.items()}
+        found = (TableTest(key, tables[key], each) for key, some in tests_in(Trace(tables)).items() for each in some)
+        return sorted(found, key=lambda each: (severity(each.evidence.result), each.table.name))
+
+    @property
+    def tests_not_passed(self) -> list[TableTest]:
+        return [each for each in self.tests if each.evidence.result.outcome != Outcome.PASSED]
+
+    @property
+    def test_counts(self) -> str:
+        return tally(each.evidence for each in self.tests)
 
     @cached_property
     def ties(self) -> SafeString:

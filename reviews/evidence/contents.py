@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from functools import cached_property
 from operator import attrgetter
+from typing import Any
 
 import msgspec
 from django.db.models import Model
@@ -16,7 +17,7 @@ from lineage_app.graph.fingerprints import current_fingerprint
 from lineage_app.graph.models import Dataset
 from lineage_app.graph.scope.models import ScopedRun
 from lineage_app.ingest.models import Intake
-from lineage_app.journal.models import Payload, Subject
+from lineage_app.journal.models import Entry, Payload, Subject
 from lineage_app.journal.sealing.keys import load_keys
 from lineage_app.proofs.items.models import Pipeline, RecordFile
 from lineage_app.proofs.reconciliations.models import Reconciliation
@@ -24,7 +25,7 @@ from lineage_app.proofs.rows.pii_in_traces import with_current_pii
 from lineage_app.snapshots.models import Capture
 from reviews.evidence.binder import Binder, beyond_limit, with_decisions
 from reviews.evidence.sources import tagging_events
-from reviews.filings.models import Document, Filing, LineProof, NoNumber
+from reviews.filings.models import Filing, LineProof
 from reviews.filings.queries import has_been_replaced
 from reviews.filings.steps import HopStep
 from reviews.proposals.models import Proposal
@@ -33,7 +34,7 @@ from tieout_engine.traces import Ending, Table
 from tieout_engine.versions import ENGINE
 
 # Raise it when the same evidence would give another pack.
-BUILD_VERSION = 7
+BUILD_VERSION = 8
 
 
 class PackContents:
@@ -46,10 +47,7 @@ class PackContents:
         self.reader, self.filing, self.code = reader, filing, code
         self.binder = Binder(reader, filing, code)
         self._proofs = LineProof.objects.filter(line__in=self.binder.lines)
-        # A filing does not rest on a run that only blank lines point at.
-        used = self._proofs.exclude(status__in=list(NoNumber)).values("trace_document")
-        documents = Document.objects.filter(pk__in=used).order_by("pk")
-        self.traces = {each.pk: with_current_pii(each.trace) for each in documents}
+        self.traces = {each.pk: with_current_pii(each.trace) for each in self.binder.trace_documents}
         self.hops = {hop.run_id: hop for table in self._tables() if (hop := table.run)}
         self.is_replaced = has_been_replaced(filing)
 
@@ -62,7 +60,16 @@ class PackContents:
         tags = [table.tags for table in self._tables()]
         findings = [(each.pk, each.state, each.message) for each in self.binder.findings]
         approvals = {run_id: each.proposal_id for run_id, each in self.approvals.items()}
-        evidence = lines, tags, findings, approvals, self.entries, self.is_replaced, self.binder.outside_state
+        evidence = (
+            lines,
+            tags,
+            findings,
+            approvals,
+            self.tests,
+            self.entries,
+            self.is_replaced,
+            self.binder.outside_state,
+        )
         key = str(load_keys().current.public)
         return digest_of(BUILD_VERSION, ENGINE, key, reader, self.filing.pk, self.code, evidence)
 
@@ -115,12 +122,28 @@ class PackContents:
         return {run_id: sorted(entries[run_id]) for run_id in sorted(self.hops)}
 
     @cached_property
+    def tests(self) -> list[dict[str, Any]]:
+        """The results of tests as the pack lists them, each with the journal entry that states it."""
+        events = Entry.objects.filter(identity__among={each.evidence.result.event for each in self.binder.tests})
+        entries = dict(events.values_list("identity", "pk"))
+        return [
+            {
+                "table": key,
+                "dataset": test.result.dataset.full_name,
+                **{name: getattr(test.result, name) for name in ("name", "column", "outcome")},
+                "blocks": test.blocks,
+                "entry": entries[test.result.event],
+            }
+            for key, _, test in self.binder.tests
+        ]
+
+    @cached_property
     def entries(self) -> list[tuple[int, bool]]:
         """The ids of the pack's journal entries, each with whether the reader may see its payload."""
         whole = not self.reader.is_limited
         shown = {entry: whole for entries in self.run_entries.values() for entry in entries}
         shown |= dict.fromkeys([*self._reconciliation_entries(), *self._item_entries(), *self._tag_entries()], whole)
-        shown |= dict.fromkeys(self._source_entries(), whole)
+        shown |= dict.fromkeys([*self._source_entries(), *(each["entry"] for each in self.tests)], whole)
         for record, entries in self.histories.items():
             shown |= {entry: shown.get(entry, True) and record not in self.hidden for entry in entries}
         if not whole:

@@ -77,6 +77,7 @@ def write_members(
         "proposals": _proposals(contents),
         "runs": {run: {"entries": entries, "approval": approvals.get(run)} for run, entries in runs.items()},
         "snapshots": {s.name: {"member": s.member, "left_out": s.left_out} for s in snapshots.listed.values()},
+        "tests": contents.tests,
         "lines": lines.listed,
     }
     archive.add_json(packs.FILING, described)

@@ -76,6 +76,7 @@ class Workpaper:
             "bridges": mark_safe("".join(self._bridges)),
             "traces": self._traces.values(),
             "hops": self._hops.values(),
+            "every_test": contents.binder.tests,
         }
         return render_to_string("evidence/workpaper.html", context)
 

@@ -37,4 +37,4 @@ def _in_words(evidence: Evidence, table: Table) -> str:
     data = f"the data in {quoted(table.name)} that this filing rests on"
     if result.outcome == Outcome.ERRORED:
         return f"{test} could not be run on {data}. Run it again."
-    return f"{test} failed on {data}. Correct the data and run the pipeline again: a pass on the same data is no cure."
+    return f"{test} failed on {data}. A later pass on the same data does not undo that."

@@ -16,6 +16,7 @@ from lineage_app.core.web.serializers import (
     TextField,
     optional_text,
 )
+from lineage_app.graph.quality.serializers import QualityResultSerializer
 from lineage_app.proofs.replays.api import ReplaySerializer
 from reviews.filings import declarations
 from reviews.filings.adjustments import left_behind
@@ -402,6 +403,7 @@ class LineDetailSerializer(LineBriefSerializer):
     hops = HopSerializer(many=True, source="proof.steps.with_approvals.runs")
     reconciliations = ReconciledExportSerializer(many=True, source="proof.steps.reconciliations")
     sources = SourceSerializer(many=True, source="proof.steps.sources")
+    tests = QualityResultSerializer(many=True, source="proof.steps.all_tests", help_text="Of the data on its trace.")
     bridge = PartSerializer(many=True, source="proof.bridge")
     assumptions = serializers.ListField(child=serializers.CharField(), source="proof.cell.assumptions")
     reached = ReachedTableSerializer(

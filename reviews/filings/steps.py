@@ -3,12 +3,15 @@
 from dataclasses import dataclass
 from datetime import datetime
 from decimal import Decimal
+from functools import cached_property
+from itertools import chain
 from typing import NamedTuple, Self
 
 from lineage_app.core.batches import grouped
 from lineage_app.core.web.secrets import masker
 from lineage_app.graph.fingerprints import current_fingerprint
 from lineage_app.graph.models import Job
+from lineage_app.graph.quality.tested_data import Evidence, tests_in, worst_first
 from lineage_app.graph.scope.models import ScopedRun
 from tieout_engine.checks.periods import Relation
 from tieout_engine.money import ZERO
@@ -163,6 +166,7 @@ class Steps:
     """The hops and sources of a trace, in order from the sources to the line."""
 
     def __init__(self, trace: Trace, cell: CellProof) -> None:
+        self._trace = trace
         self.by_key = {key: _step(key, table, cell) for key, table in trace.tables.items()}
         self.hops = [step for step in self.by_key.values() if isinstance(step, HopStep)]
         self.sources = [step for step in self.by_key.values() if isinstance(step, SourceStep)]
@@ -190,6 +194,15 @@ class Steps:
             if (run := approved.get(step.hop.run_pk)) and run.fingerprint == current_fingerprint(step.hop):
                 step.approval = run
         return self
+
+    @cached_property
+    def tests(self) -> dict[str, list[Evidence]]:
+        """The results of the tests of each table, by its key, as they are known today."""
+        return tests_in(self._trace)
+
+    @property
+    def all_tests(self) -> list[Evidence]:
+        return worst_first(chain(*self.tests.values()))
 
     @property
     def has_unconfirmed_source(self) -> bool:

@@ -17,6 +17,9 @@ from lineage_app.core.web.listings import Column, Listing, render_page
 from lineage_app.formats.catalog import Topic
 from lineage_app.graph import aliases
 from lineage_app.graph import models as graph
+from lineage_app.graph.quality.listings import tests_listing
+from lineage_app.graph.quality.queries import latest_tests
+from lineage_app.graph.quality.tested_data import Evidence, worst_first
 from lineage_app.graph.scope.queries import why_in_scope
 from lineage_app.graph.tags import DatasetMetadata, metadata_of
 from lineage_app.proofs.reconciliations.listings import of_announcements
@@ -66,6 +69,7 @@ def dataset(request: HttpRequest, dataset_id: int) -> HttpResponseBase:
         "can_leave_scope": partial(can_leave, shown),
         "writers": graph.Job.objects.filter(writes__dataset__in=names).distinct().order_by("name"),
         "columns": _columns(request, shown, known),
+        "tests": _tests(request, shown),
         "writes": listings.runs(request, _runs("outputs", "written_at", names), name="writes", caption="Written by"),
         "reads": listings.runs(request, _runs("inputs", "read_at", names), name="reads", caption="Read by"),
         "filings": filings_listing(request, queries.filings_resting_on(reader, shown)),
@@ -82,6 +86,11 @@ def _as_source(shown: graph.Dataset, reader: User) -> dict[str, Any]:
     except InProgress:
         return {"source": sources[0], "is_looking_for_key": True}
     return {"source": sources[0]}
+
+
+def _tests(request: HttpRequest, shown: graph.Dataset) -> Listing:
+    latest = map(Evidence, latest_tests([shown.pk])[shown.pk])
+    return tests_listing(request, worst_first(latest), "Latest result of each test")
 
 
 def _runs(side: str, time: str, names: list[int]) -> QuerySet[graph.Run]:

@@ -12,6 +12,7 @@ from lineage_app.accounts.models import User
 from lineage_app.accounts.roles import Ability
 from lineage_app.core.web.addresses import address_with
 from lineage_app.core.web.listings import Column, Listing, render_page
+from lineage_app.graph.quality.listings import tally, tests_listing
 from lineage_app.proofs.rows.queries import SourceRow, SourceRows
 from reviews.filings import declarations, queries
 from reviews.filings.form_layout import path_of
@@ -50,6 +51,9 @@ def line(request: HttpRequest, filing_id: int, code: str) -> HttpResponseBase:
         "declared_reads": steps.declared_reads(chosen) if chosen else [],
         "offers": [each for each in offers if chosen and chosen.key in each.tables],
         "review": _review(shown),
+        "chosen_tests": steps.tests[chosen.key] if chosen else [],
+        "failing": [steps.by_key[key] for key, tests in steps.tests.items() if any(each.blocks for each in tests)],
+        "tests": tests_listing(request, steps.all_tests, "Tests of the data on its trace"),
         "hops": _hops_listing(request, steps),
         "sources": _sources_listing(request, shown, steps),
         "reached": _reached_listing(request, shown),
@@ -90,6 +94,11 @@ def _review(shown: FiledLine) -> dict[str, Any]:
     }
 
 
+def _tests_column(steps: Steps) -> list[Column]:
+    column = Column("Tests", lambda step: tally(steps.tests[step.key]))
+    return [column] if any(steps.tests.values()) else []
+
+
 def _hops_listing(request: HttpRequest, steps: Steps) -> Listing:
     columns = [
         Column("Job", "hop.job", link=lambda step: f"?step={step.key}#trace"),
@@ -100,6 +109,7 @@ def _hops_listing(request: HttpRequest, steps: Steps) -> Listing:
         Column("Ended", "hop.ended_at", "time"),
         Column("Approved by", "approver"),
         Column("Approved", "approval.approved_at", "time"),
+        *_tests_column(steps),
         Column("Status", "status", "status"),
         Column("Why", "reason"),
     ]
@@ -118,6 +128,7 @@ def _sources_listing(request: HttpRequest, shown: FiledLine, steps: Steps) -> Li
         *SOURCE_COLUMNS,
         Column("Rows in the line", lambda source: source.rows or None, "number", link=its_rows),
         _share_column(shown, "Amount", lambda source: source.amount if source.rows and is_sum else None),
+        *_tests_column(steps),
         Column("Status", "badge", "status"),
     ]
     return Listing(request, "sources", "Sources", sorted(steps.sources, key=lambda each: -each.rows), columns)

@@ -11,6 +11,8 @@ from lineage_app.core.web.secrets import masker
 from lineage_app.findings.models import State
 from lineage_app.findings.queries import visible_findings
 from lineage_app.graph.models import Run, RunDataset, RunInput
+from lineage_app.graph.quality.listings import tests_listing
+from lineage_app.graph.quality.tested_data import tests_around
 from lineage_app.proofs.items.queries import visible_pipelines
 from lineage_app.proofs.replays.models import Standing
 from lineage_app.proofs.replays.queries import visible_replays
@@ -45,6 +47,7 @@ def run(request: HttpRequest, run_id: int) -> HttpResponseBase:
         "findings": visible_findings(signed_in(request), state=State.OPEN).filter(run=shown),
         "children": listings.runs(request, _children(shown), name="children", caption="Runs within it"),
         "datasets": _datasets(request, [*shown.inputs.select_related("dataset").order_by("id"), *outputs]),
+        "tests": tests_listing(request, tests_around(shown), "Tests"),
         "edges": listings.edges(request, shown.column_edges),
         "events": listings.events(request, shown.intakes.all()),
     }

@@ -4,6 +4,7 @@ import inspect
 import os
 import subprocess
 import sys
+from contextlib import nullcontext
 from datetime import date
 from decimal import Decimal
 
@@ -15,6 +16,8 @@ import pytest
 from tests.client.conftest import spooled
 from tieout_client import Client, Query, Snapshot
 from tieout_client.emit import code
+from tieout_engine.formats.assertions import read_assertions
+from tieout_engine.formats.nodes import Node
 
 
 def facet(part, name):
@@ -172,3 +175,19 @@ def test_a_run_with_sql_says_that_its_session_is_in_utc_where_that_is_known(offl
         pass
     sent = facet(spooled(offline)[-1]["run"], "executionParameters")["parameters"]
     assert {each["key"]: each["value"] for each in sent} == stated
+
+
+def test_a_check_is_sent_on_the_input_or_the_output_that_it_tested(offline, tmp_path):
+    (file := tmp_path / "entries.csv").write_text("id\n1\n")
+    entries, copy = Snapshot("core", "entries", file), Snapshot("core", "copy", file)
+    with offline.run("finance", "copy", inputs=[entries]) as run:
+        run.check(entries, "fresh", False, warn=True)
+        with pytest.raises(RuntimeError, match="after `output`"):
+            run.check(copy, "unique", True)
+        run.output(copy)
+        run.check(copy, "unique", False, column="id")
+    stated = read_assertions(Node(spooled(offline)[-1]), nullcontext())
+    assert [(each.dataset.name, each.is_output, each.name, each.column, each.outcome) for each in stated] == [
+        ("entries", False, "fresh", "", "warned"),
+        ("copy", True, "unique", "id", "failed"),
+    ]

@@ -77,3 +77,8 @@ def test_tags_and_meta_reach_the_tables(built):
     ) == (True, True)
     columns = {field["name"]: (field["type"], field["tags"]) for field in tables["entries"]["fields"]}
     assert (columns["entry_id"], columns["amount"]) == (("VARCHAR", ["row_key"]), ("DECIMAL(18,2)", ["amount"]))
+
+
+def test_a_model_has_the_tests_that_dbt_ol_sent_in_runs_of_their_own(built):
+    run = built.server.get(f"/runs/model.bank.call_report_rc@{built.project.invocation}", built.token)
+    assert [(each["name"], each["outcome"]) for each in run["tests"]] == [("deposits_above_floor", "passed")]

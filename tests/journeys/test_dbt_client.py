@@ -100,3 +100,24 @@ def test_a_custom_materialization_and_the_variables_that_it_reads_are_part_of_th
     )
     assert own.pop("dbt_materialization_macros").startswith("bank.materialization_own_default (")
     assert own.items() - ordinary.items() == {("dbt_materialized", "own"), ("dbt_var.most", "7")}
+
+
+@pytest.mark.one_database
+def test_a_failed_test_blocks_a_proven_line_although_it_passes_when_it_is_run_again(live, tmp_path):
+    token = live.token("tester", "engineer", "preparer")
+    project = DbtProject(tmp_path, live, token)
+    project.env["DEPOSITS_FLOOR"] = "2000000"
+    project.run("tieout-client dbt build", "2026-09-30", expect=1)
+    del project.env["DEPOSITS_FLOOR"]
+    project.run("tieout-client dbt test", "2026-09-30")
+    project.run("tieout-client flush")
+    assert proven_rows(live, token, filing := file_deposits(live, token)) == DEPOSITS
+    tests = live.get(f"{filing}/lines/RCON2200", token)["tests"]
+    assert [(each["name"], each["column"], each["outcome"]) for each in tests] == [
+        ("deposits_above_floor", "", "failed"),
+        ("all_posted", "status", "warned"),
+        ("deposits_above_floor", "", "passed"),
+        ("unique_postings_entry_id", "entry_id", "passed"),
+    ]
+    [finding] = live.get("/findings?state=open&kind=quality_failed", token)["results"]
+    assert finding["blocking"]

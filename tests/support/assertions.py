@@ -5,8 +5,8 @@ from datetime import timedelta
 from tests.support.events import event
 
 
-def result(name="not_negative", success=False, **more):
-    return {"assertion": name, "column": "amount", "success": success} | more
+def result(assertion="not_negative", success=False, **more):
+    return {"assertion": assertion, "column": "amount", "success": success} | more
 
 
 def with_results(mention, *results, holder="inputFacets"):

@@ -13,10 +13,12 @@ MANIFEST, RESULTS = "manifest.json", "run_results.json"
 FROZEN = "tieout.json"
 # `dbt docs generate` and `dbt compile` write results too, and build nothing.
 BUILD_COMMANDS = ("build", "run", "snapshot", "retry")
+COMMANDS = (*BUILD_COMMANDS, "test")
 Node = dict[str, Any]
 TABLE_TYPES = ("model", "snapshot", "seed", "source")
 # How the id of an `on-run-start` or `on-run-end` hook starts.
 HOOK = "operation."
+_TEST = "test."
 _CALL = re.compile(r"""\b(\w+)(?:\s*\(|['"])""")
 _VARIABLE = re.compile(r"""\bvar\s*\(\s*['"]([^'"]+)""")
 # These adapters extend another, and dbt falls back on that one's macros.
@@ -35,11 +37,12 @@ def read_artifact(path: Path, must_have: str) -> Node:
 
 
 def read_manifest(path: Path) -> Node:
-    """Reads a manifest without its tests, its docs and the macros that no table or hook uses, which are most of it."""
+    """Reads a manifest without its docs, its tests' SQL and the macros that no table or hook uses."""
     manifest = read_artifact(path, "nodes")
     nodes = {key: node for key, node in manifest["nodes"].items() if key.partition(".")[0] in TABLE_TYPES}
     # Only as written: a compiled hook can hold a secret, or an error that quotes a row.
     hooks = {key: _only(node, "raw_code", "tags") for key, node in manifest["nodes"].items() if key.startswith(HOOK)}
+    tests = {key: _test(node) for key, node in manifest["nodes"].items() if key.startswith(_TEST)}
     macros = manifest.get("macros") or {}
     every = nodes | macros
     called = [*nodes, *macros_called(_hooks_as_written(nodes | hooks), macros)]
@@ -49,10 +52,18 @@ def read_manifest(path: Path) -> Node:
     used = sorted(with_all_upstream(every, called, through="macros") - nodes.keys())
     return {
         "metadata": manifest.get("metadata"),
-        "nodes": nodes | hooks,
+        "nodes": nodes | hooks | tests,
         "sources": manifest.get("sources") or {},
         "groups": {key: _only(group, "name", "owner") for key, group in (manifest.get("groups") or {}).items()},
         "macros": {key: _only(every[key], "unique_id", "macro_sql", "depends_on") for key in used},
+    }
+
+
+def _test(node: Node) -> Node:
+    return _only(node, "name", "column_name", "attached_node") | {
+        "depends_on": _only(node.get("depends_on") or {}, "nodes"),
+        "config": _only(node.get("config") or {}, "severity"),
+        "test_metadata": _only(node.get("test_metadata") or {}, "name"),
     }
 
 
@@ -138,7 +149,8 @@ def views_left_out(tables: dict[str, Node], results: Node) -> list[str]:
 
 
 def tables_of(manifest: Node) -> dict[str, Node]:
-    return {key: node for key, node in (manifest["nodes"] | manifest["sources"]).items() if not key.startswith(HOOK)}
+    nodes = manifest["nodes"] | manifest["sources"]
+    return {key: node for key, node in nodes.items() if not key.startswith((HOOK, _TEST))}
 
 
 def name_parts(node: Node) -> tuple[str, str, str]:

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from tieout_client.dbt import artifacts, scope
-from tieout_client.dbt.artifacts import BUILD_COMMANDS, FROZEN, MANIFEST, RESULTS, Node
+from tieout_client.dbt.artifacts import COMMANDS, FROZEN, MANIFEST, RESULTS, Node
 from tieout_client.dbt.warehouse import SUPPORTED, Warehouse
 from tieout_client.emit import code, machine
 from tieout_client.emit.outbox import Destination
@@ -39,7 +39,7 @@ logger = logging.getLogger("tieout_client")
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     _add_own_options(parser)
-    parser.add_argument("command", choices=BUILD_COMMANDS, help="the dbt command to run")
+    parser.add_argument("command", choices=COMMANDS, help="the dbt command to run")
     parser.add_argument("options", nargs=argparse.REMAINDER, help="passed on to dbt, such as --vars or --select")
 
 
@@ -74,7 +74,8 @@ def run(asked: argparse.Namespace) -> int:
             options = _shared(asked.options)
             if asked.command == "retry":
                 options = _as_retried(options, asked.options)
-            if dbtRunner().invoke(["parse", "--quiet", "--write-json", *map("=".join, options.items())]).success:
+            parsing = ["parse", "--quiet", "--write-json", *map("=".join, options.items())]
+            if asked.command != "test" and dbtRunner().invoke(parsing).success:  # tests alone change no table
                 recording.before(asked.also)
         outcome = dbtRunner().invoke([asked.command, *asked.options, "--write-json"])
         if outcome.result is not None:

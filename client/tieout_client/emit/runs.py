@@ -43,6 +43,7 @@ class Run:
         self._destination, self._logic, self._wanted = destination, logic, list(inputs)
         self._read: list[FrozenSnapshot] = []
         self._written: dict[tuple[str, str], events.Document] = {}
+        self._checks: dict[tuple[str, str, bool], list[events.Document]] = {}
         self._is_used = self._is_open = False
 
     def __enter__(self) -> Self:
@@ -77,6 +78,16 @@ class Run:
         lineages = [self._lineage(each) for each in snapshots]
         for each, lineage in zip(self._freeze(snapshots), lineages, strict=True):
             self._written[each.snapshot.namespace, each.snapshot.name] = each.mention(columnLineage=lineage)
+
+    def check(self, tested: Snapshot, name: str, passed: bool, *, column: str = "", warn: bool = False) -> None:
+        """Records a test of an input, or of an output that is recorded. A failure blocks signing, unless `warn`."""
+        key = tested.namespace, tested.name
+        if not self._is_open or (key not in self._written and key not in self.inputs):
+            raise RuntimeError("Record a test inside the run's `with` block, of an input or after `output`.")
+        result = {"assertion": name, "success": bool(passed), "severity": "warn" if warn else "error"}
+        self._checks.setdefault((*key, key in self._written), []).append(
+            result | ({"column": column} if column else {})
+        )
 
     def _freeze(self, snapshots: Sequence[Snapshot], *, are_inputs: bool = False) -> list[FrozenSnapshot]:
         if not self._is_open:
@@ -126,6 +137,12 @@ class Run:
             }
         return {"fields": fields} if fields else None
 
+    def _with_checks(self, mention: events.Document, *, is_output: bool) -> events.Document:
+        if not (results := self._checks.get((mention["namespace"], mention["name"], is_output))):
+            return mention
+        stated = events.facets(dataQualityAssertions={"assertions": results})
+        return mention | ({"facets": mention["facets"] | stated} if is_output else {"inputFacets": stated})
+
     def _emit(self, kind: str, error: str = "") -> None:
         logic = self._logic
         is_stated = logic.parameters.get("time_zone") is not None
@@ -145,8 +162,8 @@ class Run:
             "eventType": kind,
             "run": {"runId": self.id, "facets": run_facets},
             "job": {"namespace": logic.namespace, "name": logic.job, "facets": job_facets},
-            "inputs": [each.mention() for each in self._read],
-            "outputs": list(self._written.values()),
+            "inputs": [self._with_checks(each.mention(), is_output=False) for each in self._read],
+            "outputs": [self._with_checks(each, is_output=True) for each in self._written.values()],
         }
         self._destination.outbox.add_event(event)
 

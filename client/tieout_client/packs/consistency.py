@@ -10,6 +10,7 @@ from pathlib import Path
 import msgspec
 
 from tieout_client.packs import FILING, MASKED, Document, require
+from tieout_client.packs.assertions import check_tests
 from tieout_client.packs.hops import HopChecker
 from tieout_client.packs.journal import Journal
 from tieout_client.packs.lines import BLANK, ENTERED, Line, read_lines
@@ -18,6 +19,7 @@ from tieout_client.packs.revisions import Filed
 from tieout_client.packs.rows import Rows
 from tieout_engine import money
 from tieout_engine.bridges import line_verdict
+from tieout_engine.traces import Table
 from tieout_engine.verdicts import Status, weakest
 
 _STATUSES: tuple[str, ...] = tuple(Status)
@@ -38,6 +40,7 @@ class Pack:
         self.hops = HopChecker(self.filing, journal)
         self._approved = cache(lambda entry: journal.entry(entry).payload)
         self._traces_checked: set[str] = set()
+        self._tables: dict[str, Table] = {}
         # By adjustment: the lines that it was entered on, and that have not yet been seen to have it.
         self._owed: dict[int, set[str]] = {}
         self.filed = Filed(self.filing, journal)
@@ -62,6 +65,7 @@ class Pack:
             self.rows = reading.result()
         for each in expected:
             self._check_rows(*each)
+        self.tests_left_out = check_tests(self.filing, journal, self._tables)
         for number, codes in self._owed.items() if self.filing["is_whole"] else ():
             require(not codes, f"Adjustment {number} is missing from line {min(codes, default='')}.")
 
@@ -127,6 +131,7 @@ class Pack:
         if line.is_traced:
             if line.trace_sha256 not in self._traces_checked:
                 self._traces_checked.add(line.trace_sha256)
+                self._tables |= line.trace.tables
                 self._check_declarations(line)
             self.hops.check_line(line)
             self._check_bridge(listed, line)

@@ -64,10 +64,13 @@ def findings(pack: Pack) -> Iterator[str]:
         yield f"Lines that are not proven on the evidence that came after signing: {worse:,}."
     states = Counter(each["state"] for each in filing["findings"])
     yield f"Findings: {states['open']:,} open, {states['waived']:,} waived."
+    if outcomes := Counter(each["outcome"] for each in filing.get("tests", ())):
+        yield f"Tests of its data: {', '.join(f'{count:,} {outcome}' for outcome, count in outcomes.items())}."
     if revoked := len(journal.of_kind("proposal_revoked")):
         yield f"Revocations among its approvals: {revoked:,}. The workpaper has their dates."
     untested = {what: len(runs) for what, runs in pack.hops.untested.items()} | {
         "approvals against their wording, which is left out": len(pack.proposals_left_out),
+        "results of tests against their events, which are left out or masked": pack.tests_left_out,
         "lines against their rows, of which they are not a sum": pack.lines_without_sums,
         "entries against the journal's hashes, since secrets in them are masked": len(journal.masked),
         "lines against their signatures, since secrets in them are masked": pack.masked_lines,

@@ -8,6 +8,8 @@ from lineage_app.formats.events import SNAPSHOT_NAME
 from lineage_app.graph.models import Dataset, Run
 from tieout_engine.formats.assertions import Outcome
 
+OUTCOMES = [(each.value, each.capitalize()) for each in Outcome]
+
 
 class QualityResult(BaseModel):
     """What one run or dataset event said of one test of a dataset. `tested_data` works out which data that was."""
@@ -17,7 +19,7 @@ class QualityResult(BaseModel):
     event = DigestField(db_index=True, help_text="The identity of the first journal entry that states it.")
     name = models.TextField()
     column = models.TextField(blank=True)
-    outcome = models.CharField(max_length=7, choices=[(each.value, each.capitalize()) for each in Outcome])
+    outcome = models.CharField(max_length=7, choices=OUTCOMES)
     tested_at = models.DateTimeField()
     # The dataset's version, if the run named one.
     version = models.TextField(blank=True)

@@ -20,7 +20,9 @@ def latest_tests(dataset_ids: Iterable[int]) -> dict[int, list[QualityResult]]:
     """
     names = aliases.ids_of_each(dataset_ids)
     results = QualityResult.objects.filter(dataset__among={pk for ids in names.values() for pk in ids})
-    by_dataset = grouped(_latest(results.filter(is_confined=False)), attrgetter("dataset_id"))
+    by_dataset = grouped(
+        _latest(results.filter(is_confined=False)).select_related("dataset", "run"), attrgetter("dataset_id")
+    )
 
     def of_any(ids: list[int]) -> list[QualityResult]:
         every = sorted((each for pk in ids for each in by_dataset[pk]), key=lambda r: (r.tested_at, -severity(r)))

@@ -11,6 +11,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 from functools import reduce
+from itertools import chain
 from operator import attrgetter, or_
 from typing import Any, NamedTuple, TypeVar
 
@@ -109,8 +110,8 @@ def tests_in(trace: Trace) -> dict[str, list[Evidence]]:
 def tests_around(run: Run) -> list[Evidence]:
     """Returns the results that a run reported, and those of any other's tests of what it wrote."""
     written = tests_of({each.pk: Data(each.dataset_id, each.snapshot, run.pk) for each in run.outputs.all()})
-    own = {each.pk: Evidence(each) for each in run.quality_results.select_related("dataset", "run")}
-    return _worst_first(({each.result.pk: each for some in written.values() for each in some} | own).values())
+    own = map(Evidence, run.quality_results.select_related("dataset", "run"))
+    return worst_first(chain(*written.values(), own))
 
 
 def tests_of(wanted: Mapping[K, Data]) -> dict[K, list[Evidence]]:
@@ -201,11 +202,13 @@ def _summary(found: Iterable[Evidence]) -> list[Evidence]:
     found = sorted(found, key=lambda each: (not each.is_superseded, each.result.tested_at, each.result.event))
     decided = {each.result.test for each in found if _is_verdict(each) and not each.is_superseded}
     kept = (each for each in found if _is_verdict(each) or each.result.test not in decided)
-    return _worst_first({(each.result.test, each.result.outcome): each for each in kept}.values())
+    return worst_first({(each.result.test, each.result.outcome): each for each in kept}.values())
 
 
-def _worst_first(found: Iterable[Evidence]) -> list[Evidence]:
-    return sorted(found, key=lambda each: (severity(each.result), each.result.test, each.result.dataset.key))
+def worst_first(found: Iterable[Evidence]) -> list[Evidence]:
+    """Returns each result once, the worst first."""
+    once = {each.result.pk: each for each in found}.values()
+    return sorted(once, key=lambda each: (severity(each.result), each.result.dataset.name, each.result.test))
 
 
 def _load(first: dict[int, int], data: list[Data]) -> tuple[set[QualityResult], set[_Port]]:

@@ -11,6 +11,7 @@ from django.db.models import Exists, OuterRef, Q, QuerySet, Sum
 from django.db.models.functions import Length
 
 from lineage_app.graph.models import Run, SentRunId, Writer
+from lineage_app.graph.quality.models import QualityResult
 from lineage_app.graph.scope.models import Departure, ScopedDataset, ScopedJob, ScopedRun
 from lineage_app.ingest import queries as intake
 from lineage_app.ingest.models import EVENT, RUN_LOG, Intake
@@ -59,6 +60,7 @@ def runs_of_long_term() -> Q:
     return (
         is_or_is_within(ScopedRun.objects.all())
         | Q(job__in=Writer.objects.filter(is_ever_in_scope("dataset__key")).values("job"))
+        | Q(Exists(QualityResult.objects.filter(is_ever_in_scope("dataset__key"), run=OuterRef("pk"))))
         | Q(job__in=ScopedJob.objects.values("job"))
         | Q(job__key__in=Departure.objects.filter(kind=Departure.Kind.JOB).values("key"))
         | Q(Exists(ScopedRun.objects.filter(run__parent_key=OuterRef("key"))))

@@ -126,3 +126,20 @@ def test_a_limited_token_tests_a_foreign_dataset_for_its_own_run_alone(bank):
     bank.people.engineer.token = add_token(bank.people.engineer.user, namespaces=["jobs"], actor=None)
     bank.send(*bank.events(table("own", namespace="jobs"), with_results(table("entries", "a"), FAILS), run_id="own"))
     assert (seen_by("theirs"), seen_by("own")) == ([], [("entries", "failed")])
+
+
+def test_what_dbt_ol_sends_late_goes_to_the_build_that_it_tested(bank):
+    def from_dbt_ol(events, invocation, kind):
+        for each in events:
+            each["producer"] = "https://github.com/OpenLineage/OpenLineage/tree/1.54.0/integration/dbt"
+            each["run"]["facets"]["dbt_run"] = {"invocation_id": invocation}
+            facets = {"jobType": {"jobType": kind}, "dbt_node": {"unique_id": "model.bank.report"}}
+            each["job"] |= {"name": f"report.build.{kind.lower()}", "facets": facets}
+        return events
+
+    events = from_dbt_ol(making(bank, "r1", None, None), "first", "MODEL")
+    events += from_dbt_ol(making(bank, "r2", None, None), "second", "MODEL")
+    events += from_dbt_ol(checking(bank, table("report"), result(name="n", actual="3")), "first", "TEST")
+    # A build that stopped before the model, and so skipped its tests.
+    bank.send(*events, *from_dbt_ol(checking(bank, table("report"), result(name="n")), "third", "TEST"))
+    assert [seen_by(f"model.bank.report@{each}") for each in ("first", "second")] == [[("report", "failed")], []]

@@ -5,6 +5,7 @@ from django.core.management import CommandError, call_command
 
 from lineage_app.formats.dbt import Artifacts
 from lineage_app.graph.models import Dataset, Run
+from lineage_app.graph.quality.models import QualityResult
 from lineage_app.graph.tags import metadata_of
 from tests.support.bank import settle
 from tests.support.events import dataset, event
@@ -191,3 +192,27 @@ def test_the_version_of_a_model_without_compiled_sql_follows_all_that_it_is_made
     edits = ("code", "macro", "ephemeral", "event_time", "lookback")
     assert len({version(), *(version(**{each: "edited"}) for each in edits)}) == len(edits) + 1
     assert version(parent="edited", tags=["daily"]) == version()
+
+
+def test_results_go_to_the_tables_that_were_tested(target):
+    tests = {
+        "signed": ("error", {"attached_node": "model.bank.balances", "column_name": "amount"}),
+        "inline": ("fail", {"attached_node": "model.bank.posted", "column_name": "state"}),
+        "agree": ("skipped", {"depends_on": {"nodes": ["model.bank.balances", "model.bank.scores"]}}),
+    }
+    manifest, results = (json.loads((target / name).read_text()) for name in ("manifest.json", "run_results.json"))
+    results["results"].append({"unique_id": "test.bank.left_out_by_an_earlier_client", "status": "fail"})
+    for name, (status, test) in tests.items():
+        manifest["nodes"][f"test.bank.{name}"] = {"name": name} | test
+        results["results"].append({"unique_id": f"test.bank.{name}", "status": status, "timing": [TIMES]})
+    for name, content in (("manifest.json", manifest), ("run_results.json", results)):
+        (target / name).write_text(json.dumps(content))
+    for _ in range(2):
+        call_command("import", str(target))
+        settle()
+    assert sorted(QualityResult.objects.values_list("dataset__name", "name", "column", "outcome", "period")) == [
+        ("db.main.balances", "agree", "", "skipped", "2026-09-30"),
+        ("db.main.balances", "signed", "amount", "errored", "2026-09-30"),
+        ("db.main.postings", "inline", "", "failed", "2026-09-30"),
+        ("db.main.scores", "agree", "", "skipped", "2026-09-30"),
+    ]

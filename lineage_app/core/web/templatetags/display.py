@@ -57,6 +57,8 @@ _APPEARANCE = {
     "unapproved": "broken",
     "stopped": "broken",
     "retrying": "pending",
+    "errored": "broken",
+    **dict.fromkeys(("warned", "skipped"), "notable"),
     **dict.fromkeys(("blank", "entered"), "plain"),
     **dict.fromkeys(("replaced", "discarded", "retired", "dismissed"), "plain"),
     **dict.fromkeys(("running", "validating", "draft"), "pending"),

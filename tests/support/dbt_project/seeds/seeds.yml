@@ -11,4 +11,7 @@ seeds:
     columns:
       - {name: entry_id, config: {tags: [row_key]}}
       - {name: booked_on, config: {tags: [occurred_at]}}
+      - name: status
+        data_tests:
+          - accepted_values: {name: all_posted, arguments: {values: [posted]}, config: {severity: warn}}
       - {name: amount, config: {meta: {amount: true}}}
