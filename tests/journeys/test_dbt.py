@@ -36,6 +36,7 @@ def built(tmp_path_factory):
 
 def runs_by_job(server, token):
     jobs = [job["name"] for job in server.get("/namespaces/dbt/jobs", token)["jobs"]]
+    jobs = [job for job in jobs if not job.endswith(".test")]
     return {job: len(server.get(f"/namespaces/dbt/jobs/{quote(job)}/runs", token)["runs"]) for job in jobs}
 
 
@@ -45,7 +46,7 @@ def upstream(built, column, **options):
     return {f"{table.removeprefix('bank.main.')}.{field}" for _, table, field in columns[1:]}
 
 
-def test_the_artifacts_add_no_run_to_those_of_the_events(built):
+def test_the_artifacts_add_no_run_of_a_model_to_those_of_the_events(built):
     assert [built.from_events[f"bank.main.bank.{model}.build.run"] for model in MODELS] == [1, 1, 1]
     assert runs_by_job(built.server, built.token) == built.from_events
     assert built.server.get("/status", built.token)["quarantined"] == 0

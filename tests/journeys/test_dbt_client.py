@@ -111,7 +111,8 @@ def test_a_failed_test_blocks_a_proven_line_although_it_passes_when_it_is_run_ag
     del project.env["DEPOSITS_FLOOR"]
     project.run("tieout-client dbt test", "2026-09-30")
     project.run("tieout-client flush")
-    assert proven_rows(live, token, filing := file_deposits(live, token)) == DEPOSITS
+    filing = file_deposits(live, token)
+    assert proven_rows(live, token, filing) == DEPOSITS
     tests = live.get(f"{filing}/lines/RCON2200", token)["tests"]
     assert [(each["name"], each["column"], each["outcome"]) for each in tests] == [
         ("deposits_above_floor", "", "failed"),
