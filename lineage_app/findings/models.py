@@ -56,7 +56,6 @@ class FindingCheck(models.TextChoices):
     RECONCILIATION = "reconciliation"
     REFERENCE = "reference"
     SENDER = "sender"
-    QUALITY = "quality"
 
 
 class FindingOrigin(NamedTuple):

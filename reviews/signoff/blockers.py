@@ -160,6 +160,7 @@ def _work_for(filing_ids: list[int], outdated: set[int]) -> dict[int, Work]:
         Blocks.FILING: Q(key__among=map(str, filing_ids)),
         Blocks.FILINGS_ON_RUN: Q(key__in=run_keys) | Q(key__in=later_keys),
         Blocks.FILINGS_ON_DATASET: Q(key__in=datasets.values(as_key=Cast("pk", CharField()))),
+        Blocks.EVERY_FILING: Q(),
         # What these are about is read below.
         Blocks.FILINGS_ON_PIPELINE: Q(),
         Blocks.WATCHERS: Q(),
@@ -183,6 +184,7 @@ def _work_for(filing_ids: list[int], outdated: set[int]) -> dict[int, Work]:
             (filing for filing, run in later_runs if run in on_runs),
             watches.filter(subject__among=subjects).values_list("filing", flat=True),
             outdated if work[Blocks.OUTDATED_FILINGS] else (),
+            filing_ids if work[Blocks.EVERY_FILING] else (),
         )
 
     # In one statement, since work begets work and two could each miss it.

@@ -25,6 +25,7 @@ from reviews.examination.comments import count_uncommented
 from reviews.filings.models import Filing, LineProof
 from tests.config.test_access import ALLOWED, FOR_AN_AMENDMENT, address_of  # noqa: F401
 from tests.support import PASSWORD
+from tests.support.assertions import checking, result
 from tests.support.bank import ENTRIES, Line, settle
 from tests.support.desk import named
 from tests.support.events import dataset
@@ -94,7 +95,9 @@ def add_report(desk, size):
     sums = ", ".join(f"sum(amount) AS {name}_{n}" for n in numbers)
     every_row = " UNION ALL ".join(f"SELECT amount FROM {each.name}" for each in staged)
     for _ in numbers:
-        bank.sql(name, sql := f"SELECT {sums} FROM ({every_row})", *staged)
+        made = bank.sql(name, sql := f"SELECT {sums} FROM ({every_row})", *staged)
+    for table in (made, *sources):
+        bank.send(*checking(bank, dataset(table.name), *(result(f"test{n}", True) for n in numbers)))
     lines = [{"code": f"L{n}", "title": name, "dataset": named(name)[0], "column": f"{name}_{n}"} for n in numbers]
     edits = [{"id": f"Q{n}", "kind": "quality", "formula": f"cc:L0 <> cc:L{n}[-P{n + 1}Q]"} for n in numbers]
     people.preparer.api("PUT", f"/reports/{name}", {"title": name, "edits": edits, "lines": lines})

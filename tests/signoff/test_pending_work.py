@@ -29,6 +29,7 @@ def test_every_kind_of_work_is_loaded_and_says_what_it_blocks():
         "ledger.tie": Blocks.FILING,
         "filings.upgrade": Blocks.OUTDATED_FILINGS,
         "items.summarise": Blocks.FILINGS_ON_PIPELINE,
+        "ingest.reread": Blocks.EVERY_FILING,
         "gaps.run": Blocks.FILINGS_ON_RUN,
         "replays.review": Blocks.FILINGS_ON_RUN,
         "changes.check_run": Blocks.FILINGS_ON_RUN,
@@ -63,10 +64,11 @@ def test_a_new_kind_of_work_holds_up_the_filings_that_it_declares_and_no_others(
         Blocks.FILINGS_ON_DATASET: ([own.pk], [other.pk]),
         Blocks.WATCHERS: (["any", [own.key]], ["any", [other.key]]),
     }
-    assert {*cases, Blocks.NOTHING, Blocks.OUTDATED_FILINGS} == set(Blocks)
+    assert {*cases, Blocks.NOTHING, Blocks.OUTDATED_FILINGS, Blocks.EVERY_FILING} == set(Blocks)
     for blocks, (about_it, about_another) in cases.items():
         assert (is_held_up_by(blocks, *about_it), is_held_up_by(blocks, *about_another)) == (True, False), blocks
         assert not is_held_up_by(Blocks.NOTHING, *about_it)
+    assert is_held_up_by(Blocks.EVERY_FILING, "any")
     assert not is_held_up_by(Blocks.OUTDATED_FILINGS, "any")
     Progress.objects.update(engine=0)
     assert is_held_up_by(Blocks.OUTDATED_FILINGS, "any")

@@ -22,6 +22,7 @@ class Blocks(Enum):
     FILINGS_ON_DATASET = auto()  # those that rest on the dataset whose id is the key
     WATCHERS = auto()  # those that watch a dataset or a snapshot that `subjects_in` finds in the work's detail
     OUTDATED_FILINGS = auto()  # those that an earlier engine proved
+    EVERY_FILING = auto()
 
 
 @dataclass(frozen=True)

@@ -41,22 +41,4 @@ class Migration(migrations.Migration):
                 max_length=40,
             ),
         ),
-        migrations.AlterField(
-            model_name="finding",
-            name="raised_by",
-            field=models.CharField(
-                choices=[
-                    ("gaps", "Gaps"),
-                    ("replay", "Replay"),
-                    ("approval", "Approval"),
-                    ("filing", "Filing"),
-                    ("cadence", "Cadence"),
-                    ("reconciliation", "Reconciliation"),
-                    ("reference", "Reference"),
-                    ("sender", "Sender"),
-                    ("quality", "Quality"),
-                ],
-                max_length=20,
-            ),
-        ),
     ]

@@ -20,7 +20,8 @@ REREAD = "ingest.reread"
 EVENTS_AT_ONCE = 2000
 
 
-@handles(REREAD, blocks=Blocks.NOTHING, is_low_priority=True)
+# Any event that is left could hold a failed test.
+@handles(REREAD, blocks=Blocks.EVERY_FILING, is_low_priority=True)
 @transaction.atomic
 def queue_older_events(work: Work, lease: HeldLease) -> None:
     lease.renew()

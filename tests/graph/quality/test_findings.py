@@ -1,5 +1,10 @@
 """A failed test blocks signing, and shows wherever its data does."""
 
+from importlib import import_module
+from unittest import mock
+
+from django.apps import apps
+
 from lineage_app.ingest.tasks.graph_builds import build_graph
 from tests.support.assertions import checking, result
 from tests.support.bank import SOME_ENTRIES, settle
@@ -40,3 +45,14 @@ def test_a_draft_that_takes_up_corrected_data_loses_the_finding(desk, bank):
     settle()
     assert bank.findings() == []
     desk.sign(line)
+
+
+def test_a_failure_that_an_earlier_release_stored_blocks_from_the_migration_on(desk, bank):
+    line = desk.ready_line()
+    with mock.patch("lineage_app.formats.openlineage.read_assertions", return_value=[]):
+        bank.send(*checking(bank, desk.source.mention(), result()))
+    assert desk.blockers(line) == []
+    import_module("lineage_app.graph.quality.migrations.0002_read_events_again").request_rereading(apps, None)
+    assert desk.blockers(line) == ["Still being tested"]
+    settle()
+    assert bank.findings() == ["quality_failed"]
