@@ -99,9 +99,10 @@ def tests_in(trace: Trace) -> dict[str, list[Evidence]]:
     for hop in filter(None, (table.run for table in trace.tables.values())):
         for read in hop.reads:
             readers[read.table].add(hop.run_pk)
+    writers = {key: table.run.run_pk for key, table in trace.tables.items() if table.run}
     return tests_of(
         {
-            key: Data(table.dataset_pk, table.snapshot, table.run and table.run.run_pk, frozenset(readers[key]))
+            key: Data(table.dataset_pk, table.snapshot, writers.get(key), frozenset(readers[key]))
             for key, table in trace.tables.items()
         }
     )
@@ -143,8 +144,8 @@ class _Index:
             write = writes.get((dataset, result.writer_key))
             is_of_own_output = write and write.run == result.run_id
             self._own[dataset, bool(is_of_own_output), result.run_id].append(result)
-            if not result.is_confined:
-                for port in [write] if write else [] if result.is_of_writer_alone else _nearest(result, sides, dataset):
+            if not result.is_confined and (write or not result.is_of_writer_alone):
+                for port in [write] if write else _nearest(result, sides, dataset):
                     self._inferred[port].append(Evidence(result, is_inferred=not write))
         self._ports: dict[object, list[_Port]] = defaultdict(list)
         for port in ordered:
