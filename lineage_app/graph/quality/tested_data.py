@@ -7,31 +7,27 @@ Runs of another period, entity or version are passed over. Whatever is of one sn
 
 from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
-from datetime import UTC, datetime, timedelta
-from functools import reduce
+from datetime import datetime, timedelta
 from itertools import chain
-from operator import attrgetter, or_
+from operator import attrgetter
 from typing import Any, NamedTuple, TypeVar
 
 from django.db.models import Exists, F, OuterRef, Q, QuerySet, Subquery
 
-from lineage_app.core.batches import batches, grouped
+from lineage_app.core.batches import grouped
 from lineage_app.formats.events import SNAPSHOT_NAME
 from lineage_app.graph import aliases
 from lineage_app.graph.keys import version_key
 from lineage_app.graph.models import Dataset, Run, RunInput, RunOutput, RunState
 from lineage_app.graph.quality.models import QualityResult
-from lineage_app.graph.quality.queries import severity
+from lineage_app.graph.quality.queries import EARLIEST, LATEST, severity, within
 from tieout_engine.formats.assertions import Outcome
 from tieout_engine.sql.fingerprint import ENTITY, PERIOD
 from tieout_engine.traces import Trace
 
 K = TypeVar("K")
-_EARLIEST, _LATEST = datetime(1, 1, 3, tzinfo=UTC), datetime(9999, 12, 29, tzinfo=UTC)
-# SQLite limits how many terms a condition has.
-_SPANS_AT_ONCE = 100
 _OF_RUN = ("key", "first_event_at", "ended_at", "state", "parameters")
 _FIELDS = ("dataset", "run", "version", *(f"run__{name}" for name in _OF_RUN))
 
@@ -87,7 +83,7 @@ class _Port:
         pairs = [(result.period, self.parameters.get(PERIOD)), (result.entity, self.parameters.get(ENTITY))]
         if bool(result.snapshot) == bool(self.snapshot):
             pairs.append((result.version, self.version))
-        if self.is_write and self.state != RunState.COMPLETE and (self.ended_at or _LATEST) < result.tested_at:
+        if self.is_write and self.state != RunState.COMPLETE and (self.ended_at or LATEST) < result.tested_at:
             return False  # it left the dataset as it was
         is_own_output = self.is_write and self.run == result.run_id
         return not is_own_output and all(one == other for one, other in pairs if one and other)
@@ -224,7 +220,7 @@ def _load(first: dict[int, int], data: list[Data]) -> tuple[set[QualityResult], 
         for some in (rows.filter(run__among=runs), rows.filter(version_key__among=versions)) if side else ():
             for *fields, before, after in some.values_list(*_FIELDS, *_neighbours(is_write)):
                 ports.add(port := _Port(is_write, *fields))
-                spans[first[port.dataset]] += [before or _EARLIEST, after or _LATEST]
+                spans[first[port.dataset]] += [before or EARLIEST, after or LATEST]
 
     every = QualityResult.objects.filter(dataset__among=first).select_related("dataset", "run")
     wanted = [
@@ -232,7 +228,7 @@ def _load(first: dict[int, int], data: list[Data]) -> tuple[set[QualityResult], 
         Q(version_key__among=versions.union(version_key(port.version) for port in ports) - {""}),
         Q(writer_key__among={port.run_key for port in ports if port.is_write}),
         Q(period__among={port.parameters.get(PERIOD) for port in ports} - {None, ""}),
-        *_within(spans, names, "tested_at"),
+        *within(spans, names, "tested_at"),
     ]
     results = {each for condition in wanted for each in every.filter(condition)}
 
@@ -241,8 +237,8 @@ def _load(first: dict[int, int], data: list[Data]) -> tuple[set[QualityResult], 
             spans[first[result.dataset_id]].append(result.tested_at)
     writers = Run.objects.filter(key__among={each.writer_key for each in results} - {""})
     others = [(True, Q(run__in=writers, dataset__among=first))]
-    others += [(True, each) for each in _within(spans, names, "written_at")]
-    others += [(False, each) for each in _within(spans, names, "read_at")]
+    others += [(True, each) for each in within(spans, names, "written_at")]
+    others += [(False, each) for each in within(spans, names, "read_at")]
     for is_write, condition in others:
         ports.update(_Port(is_write, *fields) for fields in _rows(is_write).filter(condition).values_list(*_FIELDS))
     return results, ports
@@ -264,9 +260,3 @@ def _neighbours(is_write: bool) -> tuple[Any, Subquery]:
     earlier = same.filter(read_at__lt=OuterRef("read_at")).order_by("-read_at")
     later = same.filter(read_at__gt=OuterRef("read_at")).order_by("read_at")
     return Subquery(earlier.values("read_at")[:1]), Subquery(later.values("read_at")[:1])
-
-
-def _within(spans: Mapping[int, Sequence[datetime]], names: Mapping[int, list[int]], time: str) -> Iterator[Q]:
-    """Yields conditions that together select each dataset's rows from the first of its times to the last."""
-    each = (Q(dataset__in=names[pk], **{f"{time}__range": (min(at), max(at))}) for pk, at in spans.items())
-    return (reduce(or_, some) for some in batches(each, _SPANS_AT_ONCE))

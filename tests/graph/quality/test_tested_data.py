@@ -119,6 +119,8 @@ def test_results_are_found_on_outputs_dataset_events_and_other_names(bank):
     report = Dataset.objects.get(name="report").pk
     latest = [(each.name, each.column, each.outcome) for each in latest_tests([report])[report]]
     assert latest == [("not_negative", "amount", "passed"), ("unique", "amount", "passed")]
+    bank.send(*checking(bank, table("REPORT_V"), FAILS, after=400 * DAY))
+    assert [(each.name, each.outcome) for each in latest_tests([report])[report]] == [("not_negative", "failed")]
 
 
 def test_a_limited_token_tests_a_foreign_dataset_for_its_own_run_alone(bank):
