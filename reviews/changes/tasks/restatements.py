@@ -20,7 +20,7 @@ from reviews.filings.queries import DEFINITION
 @handles(RECOMPUTE, blocks=Blocks.NOTHING)
 def recompute_filing(work: Work, lease: HeldLease) -> None:
     """Stores the result under the basis that it started from, so one that was overtaken is asked for again."""
-    change_id, filing_id = work.key.split(":")
+    change_id, filing_id = map(int, work.key.split(":"))
     change = Change.objects.select_related("candidate").get(pk=change_id)
     filing = Filing.objects.select_related("report", "progress").defer(*DEFINITION).get(pk=filing_id)
     if filing.progress.pending and not filing.progress.expired_at:
