@@ -31,7 +31,8 @@ from reviews.changes.models import ReferenceContent
 from reviews.changes.tasks.mapping_tables import REVIEW_REFERENCE
 from reviews.changes.tasks.run_approvals import CHECK_RUN, check_runs_of_job
 from reviews.changes.tasks.validation import validate_open_changes
-from reviews.filings.edits.tasks import request_tests
+from reviews.entities.groups import GROUPS
+from reviews.filings.edits.tasks import request_tests, request_tests_of_groups
 from reviews.filings.findings import runs_since_signing
 from reviews.filings.ledger.tasks import request_ties
 from reviews.filings.models import Filing
@@ -81,6 +82,12 @@ def evidence_changed(subjects: Collection[str]) -> None:
     """
     if subjects:
         request_work(FIND_WATCHERS, [uuid.uuid4()], detail=sorted(subjects))
+
+
+def group_changed() -> None:
+    """Step 2, for a change of parent: it bears on traces that cross entities, and on edits that ask about the group."""
+    evidence_changed([GROUPS])
+    request_tests_of_groups()
 
 
 def filing_traced(filing: Filing, run_ids: set[int]) -> None:

@@ -8,6 +8,7 @@ from tieout_engine.traces import Trace
 from tieout_engine.verdicts import CellProof, HopProof
 from tieout_engine.walk.alternatives import try_alternatives
 from tieout_engine.walk.conclusion import conclude
+from tieout_engine.walk.consolidation import consolidations_in
 from tieout_engine.walk.hop_step import cross_hop
 from tieout_engine.walk.sources import reach_source
 from tieout_engine.walk.state import Walk
@@ -43,10 +44,13 @@ def _follow(
     on_tested: Callable[[str, HopProof], None] | None = None,
 ) -> Walk:
     walk = Walk(trace, cells, space)
+    consolidations = consolidations_in(walk, trace)
     # Every hop comes before the tables that it read, so the sources can all come last, and share a session.
     hops = [key for key, table in reversed(trace.tables.items()) if table.hop]
     sources = [key for key, table in reversed(trace.tables.items()) if not table.hop]
     for done, key in enumerate(hops + sources, start=1):
+        for consolidation in consolidations:
+            consolidation.check(key)
         if not trace.tables[key].hop:
             reach_source(walk, key)
         elif (found := cross_hop(walk, key, tested.get(key))) and on_tested:

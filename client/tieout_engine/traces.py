@@ -1,7 +1,7 @@
 """Defines a trace, the runs behind a line, as plain data. Signatures bind to it, so no field is ever renamed."""
 
 from collections.abc import Iterable
-from datetime import datetime
+from datetime import date, datetime
 from enum import StrEnum
 from typing import Literal, NamedTuple
 
@@ -69,16 +69,21 @@ class ItemRecords(Struct):
 
 
 class Declared(Struct, frozen=True):
-    """Holds something unusual that a version does on purpose, which a second person has approved."""
+    """Holds a premise that a second person has approved.
 
-    kind: Literal["constant", "period", "entity"]
-    # A constant's SQL, or the `dataset_key` of the input that is of another period or entity.
+    It is something unusual that a version does on purpose, or a parent that lets a run read a subsidiary's.
+    """
+
+    kind: Literal["constant", "period", "entity", "parent"]
+    # A constant's SQL, the `dataset_key` of the input that is of another period or entity, or a subsidiary.
     subject: str
-    # A constant's name, the other period's relation to the reader's, or the other entity.
+    # A constant's name, the other period's relation to the reader's, the other entity, or the subsidiary's parent.
     value: str
     reason: str
     proposal_id: int
     approved_by: str
+    # The day from which it is the parent. Left out of the other kinds, so that older traces keep their digests.
+    as_of: date | UnsetType = UNSET
 
 
 class Hop(Struct):
@@ -111,6 +116,11 @@ class Hop(Struct):
     @property
     def record_files(self) -> list[str]:
         return self.items.files if self.items else []
+
+    @property
+    def parents(self) -> dict[str, Declared]:
+        """Returns, by subsidiary, the parents that its reads rest on, as of the end of the filing's period."""
+        return {each.subject: each for each in self.declared if each.kind == "parent"}
 
     def declaration_of(self, constant: str) -> Declared | None:
         """Returns the approved declaration of a constant, given the constant's SQL."""

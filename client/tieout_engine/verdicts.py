@@ -42,6 +42,7 @@ class Fault(Choices):
     OUTPUT = "output", "The output's stored snapshot is not the one recorded"
     NONDETERMINISM = "nondeterminism", "The logic can give another answer each time"
     LIMIT = "limit", "The replay was stopped at a limit"
+    COUNTED_TWICE = "counted_twice", "A subsidiary's rows reach its parent's line more than once"
 
 
 class Verdict(Struct, omit_defaults=True):

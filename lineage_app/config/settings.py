@@ -96,6 +96,7 @@ INSTALLED_APPS = [
     "lineage_app.config",
     "lineage_app.config.operations",
     "reviews.proposals",
+    "reviews.entities",
     "reviews.changes.corrections",
     "reviews.filings",
     "reviews.examination",

@@ -96,7 +96,8 @@ class Binder:
         """A value that changes with what the binder shows and the filing's own history does not tell."""
         earlier = earlier_filings(self.reader, self.filing).values_list("pk", "revision", "progress__pending")
         people = [(each.code, str(each.preparer), str(each.reviewer)) for each in self.reviews]
-        return earlier.first(), latest_test(self.filing).text, people
+        entity = self.filing.entity_record
+        return earlier.first(), latest_test(self.filing).text, people, entity.name, entity.regulator_id
 
     @property
     def is_attested(self) -> bool:

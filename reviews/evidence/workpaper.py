@@ -20,7 +20,7 @@ from reviews.evidence.table_rows import bridge_rows
 from reviews.filings.models import FiledLine
 from reviews.filings.steps import DeclaredRead, HopStep, SourceStep, Steps
 from tieout_engine.bridges import Part
-from tieout_engine.traces import Table
+from tieout_engine.traces import Declared, Table
 from tieout_engine.verdicts import Status
 
 
@@ -39,6 +39,7 @@ class NumberedTrace:
     hops: list[tuple[int, HopStep]]
     sources: list[SourceStep]
     declared_reads: list[tuple[HopStep, DeclaredRead]]
+    parents: list[Declared]
     lines: int = 0
 
 
@@ -89,7 +90,7 @@ class Workpaper:
                 self._hops[step.key] = NumberedHop(len(self._hops) + 1, step, inputs, parameters)
         hops = [(self._hops[step.key].number, step) for step in reversed(steps.hops)]
         reads = [(step, each) for step in steps.hops for each in steps.declared_reads(step)]
-        return NumberedTrace(len(self._traces) + 1, hops, steps.sources, reads)
+        return NumberedTrace(len(self._traces) + 1, hops, steps.sources, reads, steps.parents)
 
 
 def _notes(line: FiledLine) -> Iterator[str]:

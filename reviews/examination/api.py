@@ -155,9 +155,12 @@ class ExaminationViewSet(EndpointSet):
 
     def _breakdown(self, *, unmask: bool) -> Response:
         reader, line, asked = signed_in(self.request), self.line(), self.query()
-        table, column = breakdowns.find_table(line, Name(asked["namespace"], asked["name"])), asked["column"]
-        unmasked = breakdowns.unmask(reader, line, table, column) if unmask else asked.get("unmasked")
-        found = breakdowns.breakdown_of(reader, line, table, column, side=asked["side"], unmasked=unmasked)
+        if "by" in asked:
+            found = breakdowns.breakdown_by_entity(reader, line, side=asked["side"])
+        else:
+            table, column = breakdowns.find_table(line, Name(asked["namespace"], asked["name"])), asked["column"]
+            unmasked = breakdowns.unmask(reader, line, table, column) if unmask else asked.get("unmasked")
+            found = breakdowns.breakdown_of(reader, line, table, column, side=asked["side"], unmasked=unmasked)
         pages = self.pagination_class()
         parts = pages.paginate_queryset(found.parts if asked["gone"] else found.parts.in_this_period(), self.request)
         if parts:

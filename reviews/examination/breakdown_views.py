@@ -18,7 +18,8 @@ from lineage_app.core.web.addresses import address_with
 from lineage_app.core.web.listings import Column, Listing, render_page
 from lineage_app.graph.models import Dataset
 from lineage_app.graph.name_lookup import name_in_query
-from reviews.examination import breakdowns
+from reviews.entities.models import Entity
+from reviews.examination import breakdowns, entity_parts
 from reviews.examination.breakdowns import Breakdown, Masked, Part
 from reviews.examination.listings import amount_column
 from reviews.examination.lookups import has_rows
@@ -37,6 +38,7 @@ def breakdown(request: HttpRequest, filing_id: int, code: str) -> HttpResponseBa
     reader = signed_in(request).require(Ability.READ_ROWS)
     line, asked = queries.find_line(reader, filing_id, code), request.GET
     context: dict[str, Any] = {"line": line, "column": (column := asked.get("column", ""))}
+    context["is_by_entity"] = asked.get("by") == "entity"
     try:
         table = _offer(request, line, context)
         if request.method == "POST":
@@ -44,9 +46,13 @@ def breakdown(request: HttpRequest, filing_id: int, code: str) -> HttpResponseBa
             if table and column:
                 entry_id = breakdowns.unmask(reader, line, table, column)
                 return redirect(request.path + address_with(request, unmasked=entry_id))
-        if table and column:
-            side, unmasked = (_number(asked.get(name, "")) for name in ("side", "unmasked"))
+        side, unmasked = (_number(asked.get(name, "")) for name in ("side", "unmasked"))
+        found = None
+        if context["is_by_entity"]:
+            found = breakdowns.breakdown_by_entity(reader, line, side=side)
+        elif table and column:
             found = breakdowns.breakdown_of(reader, line, table, column, side=side, unmasked=unmasked)
+        if found:
             context |= {"breakdown": found, "parts": _parts(request, found), "steps": _steps(request, found)}
     except InProgress as underway:
         context["underway"] = underway
@@ -81,17 +87,26 @@ def _offer(request: HttpRequest, line: FiledLine, context: dict[str, Any]) -> Ta
     side, column = _number(request.GET.get("side", "")), context["column"]
     sides = ["The ratio", *(each.name for each in cell.sides)] if cell.sides else []
     context["table"] = table
+    is_by_entity, by_entity = context["is_by_entity"], partial(breakdowns.address_by_entity, line)
+    has_entities = entity_parts.other_entities(line) and entity_parts.is_within_limit(line, signed_in(request))
     context["choices"] = {
-        "Dataset": [(e.name, address(e, side=side), e.dataset_pk == table.dataset_pk) for e in offered[:MAX_OFFERED]],
+        "Group": [("By entity", by_entity(side), is_by_entity)] if has_entities else [],
+        "Dataset": [
+            (each.name, address(each, side=side), each.dataset_pk == table.dataset_pk and not is_by_entity)
+            for each in offered[:MAX_OFFERED]
+        ],
         "Column": [
             (
                 f"{each} (personal)" if table.is_personal(each) else each,
                 address(table, column=each, side=side),
                 each == column,
             )
-            for each in breakdowns.columns_of(table)[:MAX_OFFERED]
+            for each in ([] if is_by_entity else breakdowns.columns_of(table)[:MAX_OFFERED])
         ],
-        "Of": [(each, address(table, column=column, side=n), n == side) for n, each in enumerate(sides)],
+        "Of": [
+            (each, by_entity(n) if is_by_entity else address(table, column=column, side=n), n == side)
+            for n, each in enumerate(sides)
+        ],
     }
     return table
 
@@ -121,9 +136,15 @@ def _parts(request: HttpRequest, found: Breakdown) -> Listing:
         svg = f'<svg class="part" viewBox="0 0 {BAR_WIDTH} 18" role="img" aria-label="Its rows">{paths}</svg>'
         return format_html(svg, zero, now, then)
 
+    entities = Entity.objects.filter(code__among=entity_parts.other_entities(line)) if found.is_by_entity else ()
+    names: dict[str | None, str] = {each.code: str(each) for each in entities}
     whole = found.total.amount if is_sum else found.total.rows
     columns = [
-        Column(found.by.column, "value", on_page=lambda part: _value(part.value)),
+        Column(
+            "Entity" if found.is_by_entity else found.by.column,
+            "value",
+            on_page=lambda part: names.get(part.value) or _value(part.value),
+        ),
         Column(
             "Share",
             lambda part: _share(getattr(part, measures[0]), whole),

@@ -1,4 +1,4 @@
-"""Reads a line's breakdown by a column: its parts, the prior period's beside them, and the rest of the filed value."""
+"""Reads a line's breakdown by a column or by entity: its parts, the prior period's, and the rest of its value."""
 
 import json
 from collections.abc import Iterator
@@ -13,6 +13,7 @@ from typing import Any, NamedTuple, Self
 from django.urls import reverse
 from django.utils import timezone
 
+from lineage_app.accounts.limits import require_unlimited
 from lineage_app.accounts.models import User
 from lineage_app.accounts.roles import Ability
 from lineage_app.core.errors import NotAllowed, NotFound, WrongState
@@ -23,8 +24,8 @@ from lineage_app.proofs.rows.engine import on_failure, workspace
 from lineage_app.proofs.rows.pii_in_traces import with_current_pii
 from lineage_app.proofs.rows.trusted_queries import run_query, stream_query
 from lineage_app.snapshots.queries import derived_file
-from reviews.examination import movements, studies
-from reviews.examination.outcomes import Grouping, Outcome, PeriodTotal, Topic
+from reviews.examination import entity_parts, movements, studies
+from reviews.examination.outcomes import BY_ENTITY, Grouping, Outcome, PeriodTotal, Topic
 from reviews.filings import queries
 from reviews.filings.models import FiledLine
 from tieout_engine import money
@@ -155,6 +156,10 @@ class Breakdown:
         return self.outcome.totals[0]
 
     @property
+    def is_by_entity(self) -> bool:
+        return self.by.dataset == BY_ENTITY
+
+    @property
     def side(self) -> str:
         return self.line.proof.cell.sides[self.by.side - 1].name.lower() if self.by.side else ""
 
@@ -171,6 +176,8 @@ class Breakdown:
 
     @property
     def address(self) -> str:
+        if self.is_by_entity:
+            return address_by_entity(self.line, self.by.side)
         asked = {"column": self.by.column, "side": self.by.side, "unmasked": self.unmasked}
         return page_address(self.line, self.table, **asked)
 
@@ -206,6 +213,11 @@ class Breakdown:
 
 def page_address(line: FiledLine, table: Table, **asked: object) -> str:
     query = as_query(Name(table.namespace, table.name)) | {name: str(each) for name, each in asked.items() if each}
+    return reverse("breakdown", args=[line.filing_id, line.code], query=query)
+
+
+def address_by_entity(line: FiledLine, side: int = 0) -> str:
+    query = {"by": "entity"} | ({"side": str(side)} if side else {})
     return reverse("breakdown", args=[line.filing_id, line.code], query=query)
 
 
@@ -252,10 +264,35 @@ def breakdown_of(
     if not unmasked and any(each.is_personal(column) for each in states):
         raise Masked(column)
     by = Grouping(table.dataset_pk, column, side, is_unmasked=bool(unmasked))
+    return _studied(reader, line, table, by, *_prior(reader, line), unmasked)
+
+
+def breakdown_by_entity(reader: User, line: FiledLine, *, side: int = 0) -> Breakdown:
+    """Returns a parent's line by the entity whose runs gave each part. It raises as `breakdown_of` does."""
+    reader.require(Ability.READ_ROWS)
+    if not (tables := tables_of(line)) or not entity_parts.other_entities(line):
+        raise WrongState("No other entity's run gives this line an amount, so it has no parts by entity.")
+    if not entity_parts.is_within_limit(line, reader):
+        require_unlimited(reader)
+    _check_side(line, side)
     prior, no_prior = _prior(reader, line)
+    if prior and not entity_parts.is_within_limit(prior, reader):
+        prior, no_prior = None, "The prior period's line has parts from entities that your access does not cover."
+    return _studied(reader, line, tables[-1], Grouping(BY_ENTITY, "entity", side), prior, no_prior)
+
+
+def _studied(
+    reader: User,
+    line: FiledLine,
+    table: Table,
+    by: Grouping,
+    prior: FiledLine | None,
+    no_prior: str,
+    unmasked: int | None = None,
+) -> Breakdown:
     outcome = studies.outcome_for_lines(reader, Topic.BREAKDOWN, [line, *filter(None, [prior])], by=by)
     if outcome.is_masked:
-        raise Masked(column)
+        raise Masked(by.column)
     if prior and outcome.no_prior:
         no_prior = f"The filing for {prior.filing.period} is not compared. {outcome.no_prior}"
         prior = None
@@ -268,10 +305,14 @@ def unmask(reader: User, line: FiledLine, table: Table, column: str) -> int:
     return journal.record(UNMASKED, _facts(line, table, _checked_column(line, table, column)), actor=reader)
 
 
-def _checked_column(line: FiledLine, table: Table, column: str, side: int = 0) -> str:
-    """Returns the column as its table spells it."""
+def _check_side(line: FiledLine, side: int) -> None:
     if side > len(line.proof.cell.sides):
         raise BadInput("This line is not a ratio with such a side.", field="side")
+
+
+def _checked_column(line: FiledLine, table: Table, column: str, side: int = 0) -> str:
+    """Returns the column as its table spells it."""
+    _check_side(line, side)
     known = columns_of(table, wanted=column)
     if found := next((each for each in known if folded(each) == folded(column)), None):
         return found

@@ -10,10 +10,10 @@ from django.utils.crypto import salted_hmac
 from lineage_app.proofs.rows.engine import on_failure
 from lineage_app.proofs.rows.pii_in_traces import with_current_pii
 from lineage_app.snapshots import store
-from reviews.examination import hop_rows
+from reviews.examination import entity_parts, hop_rows
 from reviews.examination.evidence import from_no_row
 from reviews.examination.lookups import Lookup, has_rows, lookups_of
-from reviews.examination.outcomes import Grouping, Outcome, PeriodTotal, Progress, RowFile
+from reviews.examination.outcomes import BY_ENTITY, Grouping, Outcome, PeriodTotal, Progress, RowFile
 from reviews.filings.models import FiledLine
 from reviews.filings.traced_files import filing_workspace
 from tieout_engine import answers, money
@@ -46,6 +46,8 @@ class _Period:
     # By the table that has the rows: the join to the one that has the column, or None if that is the same.
     holders: dict[str, Lookup | None] = field(default_factory=dict)
     contents: dict[str, Content] = field(default_factory=dict)
+    # By the table that has the rows: the one value that they all have, where that is in no column.
+    labels: dict[str, str] = field(default_factory=dict)
 
     @property
     def path(self) -> Path:
@@ -95,11 +97,13 @@ def _period_of(line: FiledLine, by: Grouping, progress: Progress) -> _Period:
     trace, cell = with_current_pii(line.proof.trace), line.proof.cell
     if cell.is_blank:
         return _Period(trace, PeriodTotal())
-    if not (keys := [key for key, table in trace.tables.items() if table.dataset_pk == by.dataset]):
+    labels = entity_parts.labels_of(line) if by.dataset == BY_ENTITY else {}
+    keys = [key for key, table in trace.tables.items() if table.dataset_pk == by.dataset]
+    if not keys and by.dataset != BY_ENTITY:
         raise Unproven("The dataset is not in the line's trace.")
     if cell.computed is None:
         raise Unproven(f"The line has no computed value. {cell.verdict.reason}")
-    holders = _holders(trace, cell, keys)
+    holders = _holders(trace, cell, keys) if keys else dict.fromkeys(labels)
     used = {*keys, *holders, *(step.table for step in _steps(holders))}
     if not all((ending := trace.tables[key].ending) and ending.is_source for key in used):
         trace = hop_rows.tagged(line, used)
@@ -111,10 +115,10 @@ def _period_of(line: FiledLine, by: Grouping, progress: Progress) -> _Period:
     if cell.answer is None or by.side > len(cell.sides):
         raise Unproven("The line cannot be followed back to all of its rows.")
     answer = cell.sides[by.side - 1].answer if by.side else cell.answer
-    period = _Period(trace, _total(trace, cell, holders, by.side), answer, holders)
+    period = _Period(trace, _total(trace, cell, holders, by.side), answer, holders, labels=labels)
     with filing_workspace(line.filing_id) as space:
         period.contents = {key: open_content(trace.tables[key], space) for key in used}
-        for key in {*map(period.describing, holders)} or keys:
+        for key in {*map(period.describing, holders)} - labels.keys() or keys:
             period.column(key, by.column)
         for holder, lookup in holders.items():
             if lookup:
@@ -229,13 +233,18 @@ def _rows(periods: Sequence[_Period], column: str, space: Workspace) -> str:
     """Returns a relation of the rows, each with its `value` as text and the form in which that is `matched`."""
     listed = [period for period in periods if period.holders]
     space.open_afresh(path for each in listed for path in (each.path, *(one.path for one in each.contents.values())))
-    kinds = {each.column(each.describing(holder), column)[1] for each in listed for holder in each.holders}
+    in_columns = [(each, holder) for each in listed for holder in each.holders if holder not in each.labels]
+    kinds = {each.column(each.describing(holder), column)[1] for each, holder in in_columns}
     scales = (values.exact_scale(space.types(parquet(each.path))["contribution"]) or 0 for each in listed)
     amount, selects = f"CAST(contribution AS DECIMAL(38, {max(scales, default=0)})) AS contribution", [_NO_ROWS]
     for index, period in enumerate(periods):
         for holder, lookup in period.holders.items():
-            number, kind = period.column(period.describing(holder), column)
-            value, rows = f"{'v' if lookup else 'h'}.c{number}", _own_rows(period, holder)
+            rows = _own_rows(period, holder)
+            if holder in period.labels:
+                value, kind = values.literal(period.labels[holder]), "VARCHAR"
+            else:
+                number, kind = period.column(period.describing(holder), column)
+                value = f"{'v' if lookup else 'h'}.c{number}"
             if lookup:
                 rows += f" JOIN {_looked_up(period, holder, lookup, column)} v USING (_row)"
             # A column whose type has changed, as from 7 to 7.00, still has the same parts.

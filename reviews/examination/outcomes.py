@@ -34,8 +34,12 @@ class Transaction(Struct, frozen=True):
     snapshot: str = ""
 
 
+# In place of a dataset's id: the line is broken down by the entity whose runs gave each part.
+BY_ENTITY = 0
+
+
 class Grouping(Struct, frozen=True):
-    """What a line is broken down by: a column of the dataset with this id."""
+    """What a line is broken down by: a column of the dataset with this id, or `BY_ENTITY`."""
 
     dataset: int
     column: str

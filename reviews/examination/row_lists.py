@@ -17,7 +17,7 @@ from lineage_app.proofs.rows.queries import SourceRows
 from reviews.examination import breakdowns, movements, studies
 from reviews.examination.breakdowns import Breakdown
 from reviews.examination.models import Method, Sample
-from reviews.examination.outcomes import Cause, ShownColumn, Topic
+from reviews.examination.outcomes import BY_ENTITY, Cause, ShownColumn, Topic
 from reviews.filings import queries
 from reviews.filings.models import FiledLine
 from reviews.filings.steps import HopStep
@@ -144,11 +144,13 @@ def _moved(reader: User, line: FiledLine, name: str, bar_name: str) -> RowList:
 
 def _part(reader: User, line: FiledLine, name: str, *named: str) -> RowList:
     dataset, in_hex, side, part_name, is_prior, unmasked = named
-    table = next((each for each in breakdowns.tables_of(line) if each.dataset_pk == int(dataset)), None)
-    if table is None:
+    if int(dataset) == BY_ENTITY:
+        found = breakdowns.breakdown_by_entity(reader, line, side=int(side))
+    elif table := next((each for each in breakdowns.tables_of(line) if each.dataset_pk == int(dataset)), None):
+        column = bytes.fromhex(in_hex).decode(errors="replace")
+        found = breakdowns.breakdown_of(reader, line, table, column, side=int(side), unmasked=int(unmasked or 0))
+    else:
         raise Http404("The line does not come from this dataset.")
-    column = bytes.fromhex(in_hex).decode(errors="replace")
-    found = breakdowns.breakdown_of(reader, line, table, column, side=int(side), unmasked=int(unmasked or 0))
     period = found.prior if is_prior else line
     if not (
         period and (part := found.parts.named(part_name)) and (answer := found.answer_of(part, is_prior=bool(is_prior)))

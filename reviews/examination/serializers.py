@@ -122,8 +122,11 @@ class MovementSerializer(serializers.Serializer[Any]):
     logic_changes = LogicChangeSerializer(many=True)
 
 
-class BreakdownQuerySerializer(NameSerializer, PageQuery):
-    column = serializers.CharField(trim_whitespace=False)
+class BreakdownQuerySerializer(PageQuery):
+    namespace = serializers.CharField(required=False, trim_whitespace=False)
+    name = serializers.CharField(required=False, trim_whitespace=False)
+    column = serializers.CharField(required=False, trim_whitespace=False)
+    by = serializers.ChoiceField(["entity"], required=False, help_text="For a parent's line, in place of those three.")
     side = serializers.IntegerField(
         default=0, min_value=0, max_value=2, help_text="1 for a ratio's numerator, or 2 for its denominator."
     )
@@ -131,6 +134,12 @@ class BreakdownQuerySerializer(NameSerializer, PageQuery):
     unmasked = serializers.IntegerField(
         required=False, min_value=1, max_value=2**62, help_text="From the reader's POST, for 15 minutes."
     )
+
+    def validate(self, attrs: dict[str, Any]) -> dict[str, Any]:
+        needed = () if "by" in attrs else ("namespace", "name", "column")
+        if missing := {name: self.fields[name].error_messages["required"] for name in needed if name not in attrs}:
+            raise serializers.ValidationError(missing)
+        return attrs
 
 
 class PartSerializer(serializers.Serializer[Any]):

@@ -20,7 +20,7 @@ from tieout_engine.digests import digest_of
 from tieout_engine.judgement import repeats_in_words
 from tieout_engine.report_lines import Line, LineKind
 from tieout_engine.text import counted
-from tieout_engine.verdicts import Status, weakest
+from tieout_engine.verdicts import Fault, Status, weakest
 
 
 def report_on_filing(filing: Filing, check: str, causes: Iterable[Cause]) -> None:
@@ -97,6 +97,9 @@ def _mismatches(filing: Filing, proofs: list[Proof], subject: str) -> Iterator[C
 
 def _counted_twice(proofs: list[Proof], subject: str) -> Iterator[Cause]:
     for proof in proofs:
+        if (verdict := proof.cell.verdict).fault == Fault.COUNTED_TWICE:
+            address = f"{proof.line.get_absolute_url()}#group"
+            yield Cause(FindingKind.COUNTED_TWICE, subject, verdict.reason, address, digest_of(verdict.reason))
         for key, found in (proof.cell.hops | proof.cell.sources).items():
             if found.repeated_keys:
                 address = f"{proof.line.get_absolute_url()}?unfolded=1&step={key}#trace"

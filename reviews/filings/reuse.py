@@ -6,6 +6,7 @@ from lineage_app.snapshots import store
 from reviews.filings import queries
 from reviews.filings.models import Filing, LaterProof, LineProof, Proof
 from reviews.filings.traced_files import add_traced_files
+from tieout_engine.checks.periods import subsidiary_reads
 from tieout_engine.tags import TagKey
 from tieout_engine.traces import Ending, Table, Trace
 from tieout_engine.verdicts import Fault
@@ -13,9 +14,13 @@ from tieout_engine.verdicts import Fault
 _TAGS_NOT_ABOUT_ROWS = (TagKey.SYSTEM_OF_RECORD, TagKey.SCOPE, TagKey.REFERENCE)
 
 
-def what_rows_depend_on(trace: Trace) -> list[tuple[str, Table]]:
-    """Returns the trace without what only `judgement` reads: confirmations, declarations, and who made them."""
-    return [(key, _without_confirmations(table)) for key, table in trace.tables.items()]
+def what_rows_depend_on(trace: Trace) -> list[object]:
+    """Returns the trace without what only `judgement` reads: confirmations, declarations, and who made them.
+
+    The reads that rest on the group stay, since the rows behind those are tested for being counted twice.
+    """
+    tables = [(key, _without_confirmations(table)) for key, table in trace.tables.items()]
+    return [*tables, *sorted(subsidiary_reads(trace))]
 
 
 def _without_confirmations(table: Table) -> Table:

@@ -329,9 +329,11 @@ class LineBriefSerializer(serializers.Serializer[FiledLine]):
 class FilingDetailSerializer(FilingSerializer, NewDraftSerializer):
     lines = LineBriefSerializer(many=True, source="lines.with_values.with_statuses")
     blank = serializers.ListField(child=serializers.CharField(), source="blank_codes", help_text="Their codes.")
+    entity_name = serializers.CharField(source="entity_record.name")
+    regulator_id = serializers.CharField(source="entity_record.regulator_id")
 
     class Meta(FilingSerializer.Meta):
-        fields = [*FilingSerializer.Meta.fields, "lines", "blank", "left_behind"]
+        fields = [*FilingSerializer.Meta.fields, "entity_name", "regulator_id", "lines", "blank", "left_behind"]
 
 
 class ApprovalSerializer(serializers.Serializer[Any]):
@@ -345,7 +347,7 @@ class DeclaredSerializer(serializers.Serializer[Any]):
     proposal = serializers.IntegerField(source="proposal_id")
     kind = serializers.CharField()
     subject = serializers.CharField()
-    value = serializers.CharField()
+    value = serializers.CharField(help_text="For the kind `parent`, the parent of the entity in `subject`.")
     reason = serializers.CharField()
     approved_by = serializers.CharField()
 

@@ -179,10 +179,16 @@ class Steps:
         inputs = {table.dataset_key: table for table in (self.by_key[key].table for key in step.input_keys)}
         reads = []
         for each in step.table.hop.declared if step.table.hop else ():
-            if each.kind != "constant" and each.subject in inputs:
+            if each.kind in ("period", "entity") and each.subject in inputs:
                 is_for = Relation(each.value).label if each.kind == "period" else each.value
                 reads.append(DeclaredRead(inputs[each.subject], is_for, each))
         return reads
+
+    @property
+    def parents(self) -> list[Declared]:
+        """Returns the parents that the reads of subsidiaries' runs rest on."""
+        found = {each for step in self.hops for each in step.hop.parents.values()}
+        return sorted(found, key=lambda each: (each.value, each.subject))
 
     def with_approvals(self) -> Self:
         """Adds what can change after a run, as it stands today: its approval, and its job's retirement."""

@@ -18,6 +18,7 @@ from lineage_app.core.web.secrets import masker
 from lineage_app.findings.queries import find_finding
 from lineage_app.graph.models import Dataset, Job
 from lineage_app.journal.models import Entry, Subject
+from reviews.entities.models import Entity
 from reviews.filings.models import Report
 from reviews.filings.queries import find_filing
 from reviews.incidents.queries import find_incident
@@ -32,6 +33,7 @@ _FINDERS: dict[str, Callable[[User, int], Model]] = {
     "proposal": find_proposal,
     "policy": lambda reader, pk: Policy.current(),
     "report": lambda reader, pk: get_object_or_404(Report, pk=pk),
+    "entity": lambda reader, pk: get_object_or_404(Entity, pk=pk),
     "dataset": lambda reader, pk: get_object_or_404(Dataset, pk=pk),
     "job": lambda reader, pk: get_object_or_404(Job, pk=pk),
 }

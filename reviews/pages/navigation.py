@@ -50,7 +50,11 @@ SECTIONS = {
         Tab("Replays", "replays"),
     ],
     "Incidents": [Tab("Incidents", "incidents")],
-    "Reports": [Tab("Reports", "reports", ("new-report",)), Tab("Critical data elements", "data-elements")],
+    "Reports": [
+        Tab("Reports", "reports", ("new-report",)),
+        Tab("Entities", "entities"),
+        Tab("Critical data elements", "data-elements"),
+    ],
     "Lineage": [
         Tab("Graph", "lineage"),
         Tab("Datasets", "datasets", ("columns",)),

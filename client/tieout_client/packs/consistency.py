@@ -19,7 +19,7 @@ from tieout_client.packs.revisions import Filed
 from tieout_client.packs.rows import Rows
 from tieout_engine import money
 from tieout_engine.bridges import line_verdict
-from tieout_engine.traces import Table
+from tieout_engine.traces import Declared, Table
 from tieout_engine.verdicts import Status, weakest
 
 _STATUSES: tuple[str, ...] = tuple(Status)
@@ -163,10 +163,19 @@ class Pack:
         for hop in (table.hop for table in line.trace.tables.values() if table.hop):
             version = {"job": {"namespace": hop.job_namespace, "name": hop.job}, "fingerprint": hop.fingerprint}
             for each in hop.declared:
-                if asked := self._as_approved(each.proposal_id, "declaration", line.code):
+                if each.kind == "parent":
+                    self._check_parent(each, line.code)
+                elif asked := self._as_approved(each.proposal_id, "declaration", line.code):
                     stated = version | {"kind": each.kind, "subject": each.subject, "value": each.value}
                     is_same = all(asked[name] == value for name, value in stated.items())
                     require(is_same, f"A declaration behind line {line.code} is not the one that was approved.")
+
+    def _check_parent(self, parent: Declared, code: str) -> None:
+        if asked := self._as_approved(parent.proposal_id, "parent", code):
+            is_same = asked == {"entity": parent.subject, "parent": parent.value, "as_of": str(parent.as_of)}
+            require(is_same, f"A parent behind line {code} is not the one that was approved.")
+        is_in_force = parent.as_of and parent.as_of <= self.filed.period
+        require(is_in_force, f"A parent behind line {code} holds only after the filing's period.")
 
     def _as_approved(self, number: int, kind: str, code: str) -> Document | None:
         """Returns the content of a proposal that a line rests on. None if the pack leaves out its wording."""

@@ -75,7 +75,9 @@ class PremiseChecker:
                 return
             for part in self._misstated(reported, table, table.run):
                 yield f"The events of the run {table.run.run_id} have {part}."
-            if table.run.declared and not self._has_its_fingerprint(table, table.run):
+            if table.run.parents:
+                self.on_trust["that the subsidiaries which it reads had not left by the period's end"].add(table.name)
+            if len(table.run.declared) > len(table.run.parents) and not self._has_its_fingerprint(table, table.run):
                 self.on_trust["that the version which wrote it is the one with the declarations"].add(table.name)
             if table.run.items:
                 yield from self._check_items(table, table.run.run_id, table.run.items)

@@ -1,4 +1,8 @@
-"""Checks that every run behind a line is for the filing's period and entity, or for one that its reader declares."""
+"""Checks that every run behind a line is for the filing's period and entity, or for one that its reader declares.
+
+A run may also be for a subsidiary of its reader's entity, at any depth. The reader's hop then has the parents between
+the two among its premises.
+"""
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
@@ -10,7 +14,7 @@ from tieout_engine.choices import Choices
 from tieout_engine.sql.fingerprint import ENTITY, PERIOD
 from tieout_engine.tables.cells import Cell
 from tieout_engine.text import quoted
-from tieout_engine.traces import Hop, Table, Trace
+from tieout_engine.traces import Declared, Hop, Table, Trace
 
 
 class Relation(Choices):
@@ -71,6 +75,8 @@ class _Expected(NamedTuple):
     entities: frozenset[str]
     # Behind an incremental table's earlier state, until a run says which period that state is of.
     or_earlier: bool = False
+    # A run on the path has named the entity, which is therefore more than what the filing or a declaration hopes for.
+    is_named: bool = False
 
     def allows(self, day: date | None) -> bool:
         return day is not None and (day in self.days or (self.or_earlier and any(day < each for each in self.days)))
@@ -86,6 +92,16 @@ class _Expected(NamedTuple):
         )
 
 
+class _Arrival(NamedTuple):
+    """Holds a table that a run wrote, as one path from the line reaches it."""
+
+    table: str
+    reader: str | None
+    # What the reader is for itself, and what it expects of this input.
+    own: _Expected
+    expected: _Expected
+
+
 def period_of(parameters: Mapping[str, str]) -> date | None:
     """Returns the day that a run names, which may come with a time. None if it names none, or something else."""
     stated = parameters.get(PERIOD, "")
@@ -96,29 +112,82 @@ def period_of(parameters: Mapping[str, str]) -> date | None:
 
 def find_mismatches(trace: Trace, cell: Cell) -> list[Mismatch]:
     """Returns the reads of another period or entity that nothing accounts for, from the line toward its sources."""
+    return list(dict.fromkeys(found for each in _arrivals(trace, cell) for found in _compare(trace, each)))
+
+
+def parents_needed(trace: Trace, cell: Cell, parents: Mapping[str, Declared]) -> Iterator[tuple[Hop, Declared]]:
+    """Yields each hop that reads a subsidiary's run, with each of the `parents` between the two entities."""
+    for arrival in _arrivals(trace, cell):
+        if arrival.reader and (hop := trace.tables[arrival.reader].hop):
+            yield from ((hop, each) for each in _chain_of_parents(trace, arrival, parents))
+
+
+def subsidiary_reads(trace: Trace) -> set[tuple[str, str]]:
+    """Returns the keys of each reader and input where the read rests on the group, and not on a declaration."""
+    return {
+        (key, read.table)
+        for key, table in trace.tables.items()
+        if table.hop and (parents := table.hop.parents)
+        for read in table.hop.reads
+        if (source := trace.tables[read.table]).hop and source.hop.parameters.get(ENTITY) in parents
+        if not _declared(table, source, "entity")
+    }
+
+
+def _arrivals(trace: Trace, cell: Cell) -> Iterator[_Arrival]:
     if cell.period is None or cell.table not in trace.tables:
-        return []
-    found: list[Mismatch] = []
-    # By table: each reader, with what it is for itself and what it expects. Dicts serve as sets that keep their order.
-    arrivals: dict[str, dict[tuple[str | None, _Expected, _Expected], None]] = defaultdict(dict)
+        return
+    # By table. Dicts serve as sets that keep their order.
+    arrivals: dict[str, dict[_Arrival, None]] = defaultdict(dict)
     filed = _Expected(frozenset([cell.period]), frozenset([cell.entity]))
-    arrivals[cell.table][None, filed, filed] = None
+    arrivals[cell.table][_Arrival(cell.table, None, filed, filed)] = None
     for key, table in reversed(trace.tables.items()):
         if (hop := table.hop) is None:
             continue
-        for reader, readers_own, expected in arrivals.pop(key, {}):
-            found += _compare(trace, key, reader, readers_own, expected)
-            own = _as_stated(hop, expected)
+        for arrival in arrivals.pop(key, {}):
+            yield arrival
+            own = _as_stated(hop, arrival.expected)
             for read in hop.reads:
-                arrivals[read.table][key, own, _expected_of_input(table, trace.tables[read.table], own)] = None
-    return list(dict.fromkeys(found))
+                expected = _expected_of_input(table, trace.tables[read.table], own)
+                arrivals[read.table][_Arrival(read.table, key, own, expected)] = None
+
+
+def _chain_of_parents(trace: Trace, arrival: _Arrival, parents: Mapping[str, Declared]) -> list[Declared]:
+    """Returns the parents from a run's entity up to the one that is expected, or none if they do not lead there."""
+    source = trace.tables[arrival.table]
+    assert source.hop
+    if arrival.reader is None or _declared(trace.tables[arrival.reader], source, "entity"):
+        return []
+    entity, chain = source.hop.parameters.get(ENTITY, ""), list[Declared]()
+    while entity not in arrival.expected.entities:
+        if (link := parents.get(entity)) is None or link in chain:
+            return []
+        chain.append(link)
+        entity = link.value
+    return chain
+
+
+def _objection_to_chain(chain: list[Declared], day: date | None, expected: _Expected) -> str:
+    """Returns why a subsidiary's run does not serve, although it is a subsidiary at the end of the filing's period."""
+    subsidiary, parent = quoted(chain[0].subject), quoted(chain[-1].value)
+    if not expected.is_named:
+        # Or a job that runs for each entity in turn could pass off a subsidiary's figure as its parent's.
+        return f"{subsidiary} is a subsidiary, but only a run that names {parent} as its {ENTITY} may read its runs."
+    if expected.or_earlier and day not in expected.days:
+        return f"{subsidiary} is a subsidiary, but this is its state of the table from an earlier period."
+    day = day or min(expected.days, default=date.min)
+    if not all(each.as_of and each.as_of <= day for each in chain):
+        return f"{subsidiary} was not yet under {parent}, as it is now, on {day}."
+    return ""
 
 
 def _as_stated(hop: Hop, expected: _Expected) -> _Expected:
     """Returns the expectation with the run's own period and entity, so that one wrong read is reported once."""
     if day := period_of(hop.parameters):
         expected = expected._replace(days=frozenset([day]), or_earlier=False)
-    return expected._replace(entities=frozenset([hop.parameters[ENTITY]])) if ENTITY in hop.parameters else expected
+    if ENTITY in hop.parameters:
+        expected = expected._replace(entities=frozenset([hop.parameters[ENTITY]]), is_named=True)
+    return expected
 
 
 def _expected_of_input(output: Table, source: Table, own: _Expected) -> _Expected:
@@ -128,7 +197,8 @@ def _expected_of_input(output: Table, source: Table, own: _Expected) -> _Expecte
         own = own._replace(days=frozenset().union(*(each.days(day) for each in known for day in own.days)))
     elif _is_same_dataset(output, source):
         own = own._replace(or_earlier=True)
-    return own._replace(entities=_declared(output, source, "entity") or own.entities)
+    entities = _declared(output, source, "entity")
+    return own._replace(entities=entities, is_named=False) if entities else own
 
 
 def _declared(output: Table, source: Table, kind: str) -> frozenset[str]:
@@ -142,7 +212,8 @@ def _is_same_dataset(one: Table, other: Table) -> bool:
     return one.dataset_key == other.dataset_key or (one.name in other.other_names and other.name in one.other_names)
 
 
-def _compare(trace: Trace, key: str, reader: str | None, own: _Expected, expected: _Expected) -> Iterator[Mismatch]:
+def _compare(trace: Trace, arrival: _Arrival) -> Iterator[Mismatch]:
+    key, reader, own, expected = arrival
     table = trace.tables[key]
     assert table.hop
     stated, day = table.hop.parameters, period_of(table.hop.parameters)
@@ -162,7 +233,12 @@ def _compare(trace: Trace, key: str, reader: str | None, own: _Expected, expecte
     if entity is None and table.hop.job_names_entities:
         yield mismatch("entity", f"named no {ENTITY}, although other runs of its job do", entities)
     elif entity is not None and entity not in expected.entities:
-        yield mismatch("entity", f"was for {ENTITY} {quoted(entity)}", entities, entity, quoted(entity))
+        other = mismatch("entity", f"was for {ENTITY} {quoted(entity)}", entities, entity, quoted(entity))
+        readers_hop = trace.tables[reader].hop if reader else None
+        if not (chain := _chain_of_parents(trace, arrival, readers_hop.parents if readers_hop else {})):
+            yield other
+        elif objection := _objection_to_chain(chain, day, expected):
+            yield other._replace(reason=f"{other.reason} {objection}")
 
 
 def _reason(output: Table, source: Table, kind: str, was: str, wanted: str, declarable: str) -> str:

@@ -267,7 +267,7 @@ class _Crossing:
         for (index, column), totals in self.entering.items():
             if totals := kept(totals):
                 weights = without_cells(backward.inputs[index][column], self.refused)
-                walk.add(self.inputs[index], column, weights, totals)
+                walk.add(self.inputs[index], column, weights, totals, self.key)
 
 
 def _slack(involved: Total, *, is_single: bool) -> Decimal:

@@ -60,8 +60,9 @@ class Walk:
         space.expected = {space.store.path_of(each.snapshot) for each in self.tables.values() if _is_a_snapshot(each)}
         self._contents = {key: self._open(key) for key in self.tables}
         self.hops, self.measures = open_hops(trace, self.content, space)
-        # By table and column: the weights waiting to be taken further back, and those times the snapshot's values.
-        self._waiting: dict[str, dict[int, list[Weights]]] = defaultdict(lambda: defaultdict(list))
+        # By table and column: the weights waiting to be taken further back, each with the key of the table whose hop
+        # passed them on, and those weights times the snapshot's values.
+        self.waiting: dict[str, dict[int, list[tuple[str, Weights]]]] = defaultdict(lambda: defaultdict(list))
         self.worth: dict[str, dict[int, Totals]] = defaultdict(lambda: defaultdict(dict))
         # The tables at which any weights came to rest.
         self.reached: dict[str, ReachedTable] = {}
@@ -89,12 +90,13 @@ class Walk:
                 columns[cell % SIDE].add(column)
         return dict(columns)
 
-    def add(self, key: str, column: int, weights: Weights, worth: Totals) -> None:
-        self._waiting[key][column].append(weights)
+    def add(self, key: str, column: int, weights: Weights, worth: Totals, reader: str = "") -> None:
+        self.waiting[key][column].append((reader, weights))
         add_to(self.worth[key][column], worth)
 
     def take(self, key: str) -> Demand:
-        return {column: Weights.added_up(several) for column, several in self._waiting.pop(key, {}).items()}
+        waiting = self.waiting.pop(key, {})
+        return {column: Weights.added_up([weights for _, weights in several]) for column, several in waiting.items()}
 
     def _open(self, key: str) -> Content | Unproven:
         try:

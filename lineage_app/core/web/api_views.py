@@ -53,9 +53,12 @@ class Endpoint(APIView):
         """Returns the validated query parameters. Raises ValidationError."""
         return validated(self.query_serializer, self.request.query_params)
 
+    def reply_context(self) -> dict[str, Any]:
+        return {"request": self.request}
+
     def serialized(self, result: Any, reply: Any) -> Any:
         """Returns a handler's result as `reply` describes it, and one page of it if that is a list."""
-        context = {"request": self.request}
+        context = self.reply_context()
         if isinstance(reply, ListSerializer):
             pages, serializer = self.pagination_class(), cast(type[Serializer[Any]], type(reply.child))
             page = serializer(pages.paginate_queryset(result, self.request), many=True, context=context)

@@ -56,7 +56,7 @@ def _total_of(difference: Node, terms: Terms) -> str:
 
 def _terms(node: Node) -> Terms:
     match node:
-        case Item("", code, period) if code and period == Period():
+        case Item("", code, period, entity="") if code and period == Period():
             return {code: Fraction(1)}
         case Literal(Fraction() as constant):
             return {"": constant}

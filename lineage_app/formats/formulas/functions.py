@@ -106,3 +106,6 @@ EXISTENCE = {"exists": (1, 1), "existsnonnil": (1, 1), "existsnonempty": (1, 1),
 ARGUMENTS = {"if": (2, 3), "and": (1, ANY), "or": (1, ANY), **EXISTENCE}
 ARGUMENTS |= {name: (each.least, each.most) for name, each in FUNCTIONS.items()}
 PERIOD_END = "context.periodenddate"
+# These are in `entities`, since they depend on whose filing it is.
+ENTITY, IS_PARENT, OVER_SUBSIDIARIES = "context.entity", "context.isparent", "sumofsubsidiaries"
+ARGUMENTS[OVER_SUBSIDIARIES] = 1, 1

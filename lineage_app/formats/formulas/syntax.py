@@ -10,8 +10,8 @@ from typing import Any
 from cachetools import LRUCache, cached
 from lark import Lark, Token, Transformer, UnexpectedInput, UnexpectedToken, v_args
 
-from lineage_app.formats.formulas.functions import ANY, ARGUMENTS, PERIOD_END
-from lineage_app.formats.formulas.trees import Call, Formula, Item, Literal, Node, Period, items_in
+from lineage_app.formats.formulas.functions import ANY, ARGUMENTS, ENTITY, IS_PARENT, OVER_SUBSIDIARIES, PERIOD_END
+from lineage_app.formats.formulas.trees import Call, Formula, Item, Literal, Node, Period, calls_in, items_in
 from tieout_engine.errors import BadInput
 from tieout_engine.text import counted, quoted
 
@@ -23,8 +23,10 @@ THIS_REPORT = "cc"
 _QUOTED = r'"(?:[^"]|"")*+"'
 _CODE = r"\w++(?:\.\w++)*+"
 # A hyphen is part of a report's name only after a letter, so that 1-cc:A is a subtraction.
-_ITEM = rf"(?:[^\W\d][\w-]{{0,99}}+|\w{{1,100}}+|{_QUOTED}):(?:{_CODE}|{_QUOTED})(?:\s*+\[[^\[\]]*+\])?"
-_PARTS = re.compile(rf"({_QUOTED}|[^:]+):({_QUOTED}|{_CODE})\s*(?:\[(.*)\])?", re.DOTALL)
+_REPORT = rf"(?:[^\W\d][\w-]{{0,99}}+|\w{{1,100}}+|{_QUOTED})"
+_NAME = rf"(?:{_CODE}|{_QUOTED})"
+_ITEM = rf"{_REPORT}:{_NAME}(?:\s*+\[[^\[\]]*+\])?(?:@{_NAME})?"
+_PARTS = re.compile(rf"({_QUOTED}|[^:]+):({_NAME})\s*(?:\[([^\]]*)\])?(?:@({_NAME}))?")
 _PERIOD = re.compile(r"(?:P0[MQY]?|[-−–]P([0-9]{1,3})([MQY]))(?:/-{0,2}(0?[1-9]|1[0-2])[-−–]END)?")
 _MONTHS = {"M": 1, "Q": 3, "Y": 12, None: 0}
 _GRAMMAR = rf"""
@@ -81,12 +83,17 @@ def parse(text: str) -> Formula:
         found = error.token if isinstance(error, UnexpectedToken) else text[error.pos_in_stream or 0]
         problem = "is never closed" if found in ('"', "'") else "is not expected here"
         raise BadFormula(error.pos_in_stream, f"{quoted(str(found))} {problem}.") from None
-    return Formula(text, root, tuple(items_in(root)))
+    return Formula(text, root, tuple(items_in(root)), calls_in(root))
 
 
 def item_text(code: str) -> str:
     """Returns how a formula names one of its own report's lines."""
-    return f"{THIS_REPORT}:{code if re.fullmatch(_CODE, code) else in_quotes(code)}"
+    return f"{THIS_REPORT}:{code_text(code)}"
+
+
+def code_text(code: str) -> str:
+    """Returns how a formula writes the code of a line or of an entity."""
+    return code if re.fullmatch(_CODE, code) else in_quotes(code)
 
 
 def in_quotes(text: str) -> str:
@@ -139,6 +146,8 @@ class _Builder(Transformer[Token, Node]):
             return Literal(name == "true")
         if name in (PERIOD_END, "context.period.enddate"):
             return _call(token, [], PERIOD_END)
+        if name in (ENTITY, IS_PARENT):
+            return _call(token, [])
         raise BadFormula(token.start_pos, f"{quoted(str(token))} is not known. Write an item as in cc:RCON2170.")
 
     def call(self, token: Token, *arguments: Node) -> Node:
@@ -151,6 +160,8 @@ class _Builder(Transformer[Token, Node]):
             takes = counted(least, "argument") if most in (least, ANY) else f"{least} or {most} arguments"
             takes += " or more" if most == ANY else ""
             raise BadFormula(token.start_pos, f"{token} takes {takes}, and has {len(arguments)}.")
+        if token.lower() == OVER_SUBSIDIARIES and OVER_SUBSIDIARIES in calls_in(arguments[0]):
+            raise BadFormula(token.start_pos, f"{token} cannot hold another. A subsidiary's filing covers its own.")
         return _call(token, arguments)
 
     def item(self, token: Token) -> Item:
@@ -161,4 +172,6 @@ class _Builder(Transformer[Token, Node]):
             raise BadFormula(start + parts.start(3), problem)
         report = "" if parts[1].lower() == THIS_REPORT else unquoted(parts[1])
         when = Period(int(period[1] or 0) * _MONTHS[period[2]], int(period[3] or 0))
-        return Item(report, unquoted(parts[2]), when, start, start + len(token))
+        if parts[4] == '""':
+            raise BadFormula(start + parts.start(4), "an entity's code cannot be empty.")
+        return Item(report, unquoted(parts[2]), when, start, start + len(token), unquoted(parts[4] or '""'))

@@ -23,7 +23,7 @@ class Period(NamedTuple):
 
 
 class Item(NamedTuple):
-    """A reference to a filed value, such as `cc:RCON2170[-P1Q]`."""
+    """A reference to a filed value, such as `cc:RCON2170[-P1Q]` or `cc:RCON2170@bank_002`."""
 
     # Another report's short name, or empty for the edit's own report.
     report: str
@@ -32,6 +32,8 @@ class Item(NamedTuple):
     # Where it stands in the formula's text.
     start: int
     stop: int
+    # The code of the entity that filed it, or empty for the edit's own.
+    entity: str = ""
 
 
 class Literal(NamedTuple):
@@ -54,6 +56,12 @@ class Formula(NamedTuple):
     root: Node
     # In the order in which they are written.
     items: tuple[Item, ...]
+    # The names of the functions and operators in it.
+    calls: frozenset[str]
+
+
+def calls_in(node: Node) -> frozenset[str]:
+    return frozenset([node.name]).union(*map(calls_in, node.arguments)) if isinstance(node, Call) else frozenset()
 
 
 def items_in(node: Node) -> list[Item]:

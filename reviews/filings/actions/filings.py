@@ -17,6 +17,7 @@ from lineage_app.ingest import queries as intake
 from lineage_app.journal import actions as journal
 from lineage_app.proofs.replays.actions import review_runs
 from lineage_app.proofs.replays.models import Occasion, Request
+from reviews.entities.models import Entity
 from reviews.filings.lapses import lapse_undecided
 from reviews.filings.models import ATTESTED, Discard, Document, FiledLine, Filing, LineProof, Progress, Report
 from reviews.filings.queries import (
@@ -91,6 +92,7 @@ def create_filing(
     whole |= {"text_from": prior.pk} if prior else {}
     whole |= {"incident": incident_id} if incident_id else {}
     entry_id = journal.record("filing_created", whole, actor=actor)
+    Entity.objects.get_or_create(code=entity)
     filing = Filing.objects.create(report=report, entry_id=entry_id, created_by=actor, **facts)
     journal.add_subjects(filing.entry_id, [filing, *([amends] if amends else [])])
     lines = []

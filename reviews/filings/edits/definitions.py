@@ -8,6 +8,7 @@ from functools import cache
 from lineage_app.formats.formulas.functions import EXISTENCE
 from lineage_app.formats.formulas.syntax import MAX_CHARACTERS, BadFormula, parse
 from lineage_app.formats.formulas.trees import Call, Item, Node, Period, items_in
+from reviews.entities.models import Entity
 from reviews.filings.definitions import Edit
 from reviews.filings.footing_rules import FOOTING_ID
 from reviews.filings.models import Report
@@ -56,8 +57,14 @@ def check_edits(report: Report, edits: Sequence[Edit], codes: Collection[str]) -
         other = Report.objects.filter(slug=slug).first() or Report.objects.filter(slug=slug.lower()).first()
         return {line["code"] for line in other.definition} if other else None
 
+    named = {item.entity for edit in edits for item in parse(edit.formula).items} - {""}
+    unknown = named and named - set(Entity.objects.filter(code__among=named).values_list("code", flat=True))
     for edit in edits:
         formula = parse(edit.formula)
+        for item in (item for item in formula.items if item.entity in unknown):
+            raise BadEdit(
+                edit, f", at position {item.start + 1}: there is no entity {quoted(item.entity)}. Add it first."
+            )
         optional = {(item.report, item.code) for item in _optional_items(formula.root)}
         for item in (item for item in formula.items if not (item.report and edit in old)):
             where = f", at position {item.start + 1}:"

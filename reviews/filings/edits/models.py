@@ -37,7 +37,7 @@ class LatestTest(Outcomes):
 
 
 class Dependency(BaseModel):
-    """A report and period of the same entity that a filing's edits read, whether or not it has been filed."""
+    """A report, period and entity that a filing's edits read, whether or not it has been filed; or else the groups."""
 
     filing = models.ForeignKey(Filing, models.PROTECT, related_name="+")
     key = models.CharField(max_length=120, db_index=True)

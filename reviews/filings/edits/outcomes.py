@@ -6,18 +6,24 @@ from fractions import Fraction
 
 from msgspec import Struct, structs
 
+from lineage_app.core.batches import grouped
+from lineage_app.formats.formulas.entities import asks_about_group
 from lineage_app.formats.formulas.evaluation import Evaluator
 from lineage_app.formats.formulas.syntax import parse
 from lineage_app.formats.formulas.trees import Item, Value
 from lineage_app.formats.formulas.values import Missing, NotRun
+from reviews.entities.groups import GROUPS
 from reviews.filings import footing_rules
 from reviews.filings.definitions import Edit
 from reviews.filings.edits.definitions import code_among
 from reviews.filings.edits.sources import (
     OWN,
     PENDING,
+    Place,
+    Rounded,
     Source,
-    foreign_amounts,
+    amounts_among,
+    filer_of,
     is_text,
     read_sources,
     source_of,
@@ -66,25 +72,40 @@ def form_digest(filing: Filing) -> str:
 
 def run_edits(filing: Filing, edits: Sequence[Edit]) -> Tested:
     """Tests the edits on today's values, which it reads once for them all."""
-    formulas = [parse(edit.formula) for edit in edits]
-    alike = {(item.report, item.period): item for formula in formulas for item in formula.items}
+    parsed = [parse(edit.formula) for edit in edits]
+    group = read_sources(filing, {GROUPS: ()}) if any(map(asks_about_group, parsed)) else {}
+    formulas = list(map(filer_of(filing, group).fit, parsed))
+    items = [item for formula in formulas for item in formula.items]
+    alike = {(item.report, item.period, item.entity): item for item in items}
     keys = {named: source_of(item, filing) for named, item in alike.items()}
-    sources = read_sources(filing, set(keys.values()))
-    foreign = foreign_amounts(filing, sources)
+
+    def key_of(item: Item) -> str:
+        return keys[item.report, item.period, item.entity]
+
+    wanted = {key: {item.code for item in some} for key, some in grouped(items, key_of).items()}
+    sources = read_sources(filing, wanted) | group
+    is_across = any(item.entity for item in alike.values())
+    amounts = amounts_among(filing, sources, {item.code for item in items}, is_across_entities=is_across)
+
+    exact = Rounded(filing.currency, Fraction())
+
+    def rounded(item: Item) -> Rounded:
+        source = sources[key_of(item)]
+        return amounts.get((source.filing, code_among(source.literals, item.code)), exact)
 
     def reported(item: Item) -> Value:
-        source = sources[key := keys[item.report, item.period]]
+        source = sources[key := key_of(item)]
         if literal := source.literal(item.code):
-            if currency := foreign and foreign.get((source.filing, code_among(source.literals, item.code))):
+            if amounts and (currency := rounded(item).currency) != filing.currency:
                 raise NotRun(f"{item.code} of {key} is in {currency}, and this filing in {filing.currency}.")
             return value_in(literal)
         if key == OWN:
             raise Missing(f"{item.code} is not reported.")
-        slug, _, period = key.rpartition("/")
-        where = f"for {period}" if slug == filing.report.slug else f"of {slug} for {period}"
-        raise Missing(
-            f"The filing {where} does not report {item.code}." if source.filing else f"There is no filing {where}."
-        )
+        place = Place.named(key, filing)
+        if source.filing:
+            raise Missing(f"The filing {place.in_words(filing)} does not report {item.code}.")
+        # ExistingOf makes up for what is Missing, and an entity that has yet to file must never count as zero.
+        raise (Missing if place.entity == filing.entity else NotRun)(f"There is no filing {place.in_words(filing)}.")
 
     def or_zero(item: Item) -> Value:
         literal = sources[OWN].literal(item.code)
@@ -94,12 +115,15 @@ def run_edits(filing: Filing, edits: Sequence[Edit]) -> Tested:
     for edit, formula in zip(edits, formulas, strict=True):
         reads = defaultdict[str, dict[str, str | None]](dict)
         for item in formula.items:
-            source = sources[key := keys[item.report, item.period]]
+            source = sources[key := key_of(item)]
             code = code_among(source.literals, item.code)
             reads[key][code] = used[key][code] = source.literals.get(code)
+        if asks_about_group(formula):
+            reads[GROUPS] = used[GROUPS] = sources[GROUPS].literals
         outcomes.append(outcome := Outcome(reads={key: list(codes) for key, codes in reads.items()}))
         if not any(PENDING in literals.values() for literals in reads.values()):
-            evaluator = Evaluator(or_zero if footing_rules.is_rule(edit) else reported, filing.period)
+            value_of = or_zero if footing_rules.is_rule(edit) else reported
+            evaluator = Evaluator(value_of, filing.period, lambda item: rounded(item).unit)
             try:
                 outcome.state = State.PASSED if evaluator.holds(formula.root) else State.FAILED
             except NotRun as reason:
@@ -112,7 +136,8 @@ def run_edits(filing: Filing, edits: Sequence[Edit]) -> Tested:
 def changes_since(filing: Filing, tested: Tested) -> dict[str, set[str]]:
     """Returns the codes whose values are no longer those tested, by the key of their source."""
     changes = {}
-    for key, now in read_sources(filing, tested.sources, tested.sources).items():
+    wanted = {key: source.literals for key, source in tested.sources.items()}
+    for key, now in read_sources(filing, wanted, tested.sources).items():
         then, is_other = tested.sources[key], now.filing != tested.sources[key].filing
         if now is not then and (
             codes := {code for code, literal in then.literals.items() if is_other or now.literal(code) != literal}

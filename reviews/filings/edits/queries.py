@@ -8,6 +8,7 @@ from msgspec import structs
 
 from lineage_app.accounts.models import User
 from lineage_app.core.batches import grouped
+from reviews.entities.groups import GROUPS
 from reviews.filings.edits.models import Explanation, LatestTest, SignedTest
 from reviews.filings.edits.outcomes import Outcome, State, Tested, changes_since, edits_of, form_digest
 from reviews.filings.edits.results import Result
@@ -96,7 +97,7 @@ def _has_moved(result: Result, then: Result) -> bool:
 
 def _withheld(tested: Tested, reader: User | None) -> set[str]:
     """Returns the keys of the sources to hide. A limited reader is not told whether another filing exists, either."""
-    others = {key: source.filing for key, source in tested.sources.items() if key != OWN}
+    others = {key: source.filing for key, source in tested.sources.items() if key not in (OWN, GROUPS)}
     if reader is None:
         return set(others)
     if not reader.is_limited:

@@ -4,18 +4,21 @@ from collections.abc import Container, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 from functools import cached_property
+from operator import attrgetter
 from typing import NamedTuple
 
 from django.urls import reverse
 from django.utils.http import urlencode
 
-from lineage_app.formats.formulas.syntax import parse
+from lineage_app.core.batches import grouped
+from lineage_app.formats.formulas.syntax import code_text, parse
+from lineage_app.formats.formulas.trees import Item
 from reviews.filings import footing_rules
 from reviews.filings.definitions import Edit, EditKind
 from reviews.filings.edits.definitions import code_among
 from reviews.filings.edits.models import Explanation
 from reviews.filings.edits.outcomes import Outcome, State
-from reviews.filings.edits.sources import OWN, Source, is_text, source_of
+from reviews.filings.edits.sources import OWN, Source, filer_of, is_text, source_of
 from reviews.filings.models import Filing
 from tieout_engine import money
 from tieout_engine.digests import digest_of
@@ -134,15 +137,25 @@ class Result:
         return f"{reverse('filing-edits', args=[self.filing.pk])}?{urlencode({'edit': self.id})}"
 
     def _parts(self) -> Iterator[str | Operand]:
-        done = 0
-        for item in parse(self.formula).items:
+        formula, done = parse(self.formula), 0
+        read = grouped(filer_of(self.filing, self.sources).fit(formula).items, attrgetter("start"))
+        # An item that is not read for this entity stays as it is written.
+        for item in (item for item in formula.items if item.start in read):
             yield self.formula[done : item.start]
-            written, done = self.formula[item.start : item.stop], item.stop
-            if (key := source_of(item, self.filing)) in self.withheld:
+            written, done, each_read = self.formula[item.start : item.stop], item.stop, read[item.start]
+            if any(source_of(each, self.filing) in self.withheld for each in each_read):
                 yield Operand(written, item.code, is_withheld=True)
-                continue
-            source = self.sources[key]
-            literal = source.literals[code := code_among(source.literals, item.code)]
-            filing = None if literal is None else source.filing
-            yield Operand(written, code, literal or ("0" if self.is_rule else ""), filing)
+            elif each_read[0].entity == item.entity:
+                yield self._operand(item, written)
+            else:  # one value for each subsidiary, in braces as a spreadsheet writes a list
+                for number, each in enumerate(each_read):
+                    yield ", " if number else "{"
+                    yield self._operand(each, f"{written}@{code_text(each.entity)}")
+                yield "}"
         yield self.formula[done:]
+
+    def _operand(self, item: Item, written: str) -> Operand:
+        source = self.sources[source_of(item, self.filing)]
+        literal = source.literals[code := code_among(source.literals, item.code)]
+        filing = None if literal is None else source.filing
+        return Operand(written, code, literal or ("0" if self.is_rule else ""), filing)

@@ -1,6 +1,7 @@
 """Background work: tests a filing's edits, and keeps the findings of those that fail."""
 
 import msgspec
+from django.db.models import Q
 
 from lineage_app.core.work.actions import NotYet, request_work
 from lineage_app.core.work.leases import HeldLease
@@ -8,15 +9,17 @@ from lineage_app.core.work.models import Work
 from lineage_app.core.work.registry import Blocks, handles
 from lineage_app.findings.actions import Cause
 from lineage_app.findings.models import FindingKind
+from reviews.entities.groups import GROUPS
 from reviews.filings.definitions import EditKind
 from reviews.filings.edits.models import Dependency, LatestTest
 from reviews.filings.edits.outcomes import State, Tested, changes_since, edits_of, form_digest, run_edits
 from reviews.filings.edits.queries import latest_test, results_in
 from reviews.filings.edits.results import Result
-from reviews.filings.edits.sources import OWN, key_of
+from reviews.filings.edits.sources import OWN, Place
 from reviews.filings.findings import report_on_filing
 from reviews.filings.models import Filing
 from reviews.filings.queries import DEFINITION
+from tieout_engine.digests import digest_of
 from tieout_engine.text import shortened
 
 TEST_EDITS = "filings.test_edits"
@@ -28,9 +31,15 @@ _REMEDIES = {
 
 def request_tests(filing: Filing) -> None:
     """Queues the edits of a filing whose values may have changed, and those of every filing that reads it."""
-    readers = Dependency.objects.filter(key=key_of(filing).lower(), filing__entity=filing.entity)
+    own, foreign = (_as_dependency(Place.of(filing).key_for(entity)) for entity in (filing.entity, ""))
+    readers = Dependency.objects.filter(Q(key=own, filing__entity=filing.entity) | Q(key=foreign))
     has_edits = filing.footing or filing.form.edits or LatestTest.objects.filter(filing=filing).exists()
     request_work(TEST_EDITS, [*readers.values_list("filing", flat=True), *([filing.pk] if has_edits else [])])
+
+
+def request_tests_of_groups() -> None:
+    """Queues the edits of every filing that asks who its entity's subsidiaries are."""
+    request_work(TEST_EDITS, Dependency.objects.filter(key=GROUPS).values_list("filing", flat=True))
 
 
 @handles(TEST_EDITS, blocks=Blocks.FILING)
@@ -55,10 +64,15 @@ def test_filing(work: Work, lease: HeldLease) -> None:
 def _depend_on(filing: Filing, tested: Tested, lease: HeldLease) -> bool:
     """Records which other filings the edits read. Returns whether one is new, and has changed since it was read."""
     known = set(Dependency.objects.filter(filing=filing).values_list("key", flat=True))
-    if new := {key.lower() for key in tested.sources} - known - {OWN}:
+    if new := set(map(_as_dependency, tested.sources)) - known - {OWN}:
         with lease.atomic():
             Dependency.objects.bulk_create(Dependency(filing=filing, key=key) for key in new)
     return bool(new and changes_since(filing, tested))
+
+
+def _as_dependency(key: str) -> str:
+    """Returns a source's key as it is stored. With an entity's code, it could be too long for that."""
+    return digest_of(key.lower()) if "@" in key else key.lower()
 
 
 def _cause(result: Result) -> Cause:

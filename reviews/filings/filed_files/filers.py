@@ -6,6 +6,7 @@ from functools import cached_property
 from lineage_app.formats.filed_files.statements import loose_name
 from lineage_app.formats.filed_files.values import Reading
 from lineage_app.formats.tables.files import AmbiguousFile
+from reviews.entities.models import Entity
 from reviews.filings.filed_files.models import FiledFile
 from reviews.filings.models import Filing
 from tieout_engine.text import quoted
@@ -23,9 +24,10 @@ class Filers:
 
     @cached_property
     def filed_under(self) -> dict[str, str]:
-        """Returns the entity that each filer's last file was filed under, by the filer's `loose_name`."""
+        """Returns, by a filer's `loose_name`, the entity with that regulator's id, or else that of its last file."""
         files = FiledFile.objects.exclude(filer="").order_by("pk").values_list("filer", "filing__entity")
-        return {loose_name(filer): entity for filer, entity in files}
+        registered = Entity.objects.exclude(regulator_id="").values_list("regulator_id", "code")
+        return {loose_name(filer): entity for filer, entity in (*files, *registered)}
 
     def names_of(self, entity: str) -> list[str]:
         """Returns the names that an entity may have in a file."""

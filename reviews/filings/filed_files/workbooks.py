@@ -51,6 +51,8 @@ class _Writer:
         unit = Currency(filing.currency).unit_to_write(filing.unit)
         stated = [filing.entity, str(filing.period), unit, filing.currency, money.plain(filing.rounding, places=0)]
         self.facts = {"Report": filing.title, "Status": status} | dict(zip(LABELS, stated, strict=True))
+        named = {"Legal name": filing.entity_record.name, "Regulator’s id": filing.entity_record.regulator_id}
+        self.facts |= {label: fact for label, fact in named.items() if fact}
         self.first_row = len(self.facts) + 2
         # Excel keeps this name for itself.
         self.names = {"history"}

@@ -11,6 +11,7 @@ from django.utils import timezone
 from lineage_app.core.database.fields import MoneyField
 from lineage_app.core.database.models import BaseModel, HasPage
 from lineage_app.journal.models import Act, Entry, Evidence, Freezable
+from reviews.entities.models import Entity
 from reviews.filings import units
 from reviews.filings.definitions import Form, Rule, Schedule
 from reviews.filings.models.documents import Document
@@ -57,6 +58,11 @@ class Filing(HasPage, Freezable):
     def amended_note(self) -> str:
         """Returns what follows its period wherever its figures stand beside another period's."""
         return ", as amended" if self.amends_id else ""
+
+    @cached_property
+    def entity_record(self) -> Entity:
+        """Returns its entity, with today's name and regulator's id. Only the code is signed."""
+        return Entity.objects.filter(code=self.entity).first() or Entity(code=self.entity)
 
     def run_ids(self) -> set[int]:
         """Returns the runs on its traces. Once it is signed, they stay as they were then."""

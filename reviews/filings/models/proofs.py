@@ -120,7 +120,13 @@ class LaterProof(Proof):
         """Returns the proposal ids of signed declarations, since revoked, on versions that the line still rests on."""
         now = {step.hop.fingerprint: step.hop.declared for step in self.steps.hops}
         signed = ((step.hop, each) for step in self.line.proof.steps.hops for each in step.hop.declared)
-        return sorted({each.proposal_id for hop, each in signed if each not in now.get(hop.fingerprint, [each])})
+        gone = (each for hop, each in signed if each.kind != "parent" and each not in now.get(hop.fingerprint, [each]))
+        return sorted({each.proposal_id for each in gone})
+
+    @property
+    def has_other_parents(self) -> bool:
+        """Returns whether the group that it rests on is no longer the one that was signed."""
+        return self.steps.parents != self.line.proof.steps.parents
 
     @property
     def is_overturned_by_engine(self) -> bool:
