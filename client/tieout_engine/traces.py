@@ -112,6 +112,8 @@ class Hop(Struct):
     job_names_entities: bool = False
     # The DuckDB that ran its SQL, as in "DuckDB 1.4.1", where the run says so.
     engine: str = ""
+    # On a subsidiary's run: the parent that read its table, and that also writes the dataset, but not behind the line.
+    read_in_place_of: str | UnsetType = UNSET
 
     @property
     def record_files(self) -> list[str]:

@@ -1,8 +1,7 @@
 """Finds the declarations that a trace has, those that would complete it, and what can be declared."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
-from operator import attrgetter
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from django.db import models
@@ -11,16 +10,13 @@ from django.db.models import QuerySet
 from lineage_app.graph.keys import name_key
 from lineage_app.graph.models import Dataset, RunInput, TransformVersion
 from lineage_app.graph.traces import last_writes
-from reviews.entities.groups import Groups
-from reviews.filings.models import Filing, Proof
+from reviews.filings.models import Proof
 from reviews.proposals.models import Proposal, ProposalKind, State
-from tieout_engine.checks.periods import Mismatch, parents_needed
+from tieout_engine.checks.periods import Mismatch
 from tieout_engine.digests import digest_of
 from tieout_engine.errors import BadInput
 from tieout_engine.judgement import undeclared_constants
 from tieout_engine.names import Name
-from tieout_engine.sql.fingerprint import ENTITY
-from tieout_engine.tables.cells import Cell
 from tieout_engine.text import quoted
 from tieout_engine.traces import Declared, Hop, Trace
 
@@ -80,24 +76,6 @@ def attach_to(trace: Trace) -> None:
         by_version[Name(**said["job"]), said["fingerprint"]].append(declared)
     for hop in (table.hop for table in trace.tables.values() if table.hop):
         hop.declared = by_version[Name(hop.job_namespace, hop.job), hop.fingerprint]
-
-
-def attach_parents(trace: Trace, roots: Iterable[str], filing: Filing) -> None:
-    """Gives each hop that reads a subsidiary's run the parents between the two, and leaves all others as they are."""
-    parents = {
-        entity: Declared("parent", entity, parent, proposal.reason, proposal.pk, proposal.approved_by, as_of)
-        for entity, parent, as_of, proposal in Groups.approved().on(filing.period).values()
-    }
-    for root in roots if parents else ():
-        for hop, parent in parents_needed(trace, Cell(root, "", {}, filing.period, filing.entity), parents):
-            if parent not in hop.declared:
-                # In one order, whichever line needs which. A version's hops share their list, so this makes another.
-                hop.declared = sorted([*hop.declared, parent], key=attrgetter("proposal_id"))
-
-
-def has_other_entities(trace: Trace, filing: Filing) -> bool:
-    hops = (table.hop for table in trace.tables.values() if table.hop)
-    return any(hop.parameters.get(ENTITY, filing.entity) != filing.entity for hop in hops)
 
 
 def offers(proof: Proof) -> list[Offer]:

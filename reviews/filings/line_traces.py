@@ -7,7 +7,7 @@ from lineage_app.graph.models import RunOutput
 from lineage_app.graph.traces import Tracer
 from lineage_app.proofs.reconciliations import traces
 from reviews.entities.groups import GROUPS
-from reviews.filings import declarations, pinned_runs, proofs
+from reviews.filings import declarations, pinned_runs, proofs, subsidiaries
 from reviews.filings.models import Filing, Proof, Watch
 from tieout_engine.names import Name
 from tieout_engine.traces import Trace
@@ -57,8 +57,8 @@ def _trace_lines(filing: Filing, by_pin: dict[pinned_runs.Pin | None, list[Proof
         for proof in some:
             proof.pinned_run_id = write.run.run_id
     declarations.attach_to(tracer.trace)
-    if declarations.has_other_entities(tracer.trace, filing):
-        declarations.attach_parents(tracer.trace, {each.root for each in groups if isinstance(each.root, str)}, filing)
+    if subsidiaries.has_other_entities(tracer.trace, filing):
+        subsidiaries.attach_parents(tracer.trace, {each.root for each in groups if isinstance(each.root, str)}, filing)
     whole = traces.with_reconciliations(tracer.trace)
     for group in groups:
         group.trace = whole.behind(group.root) if isinstance(group.root, str) else Trace()
@@ -74,7 +74,7 @@ def _watch(filing: Filing, trace: Trace, datasets: set[Name]) -> bool:
     subjects = set(map(subject_key, datasets))
     subjects |= {each for table in trace.tables.values() for each in (table.dataset_key, table.snapshot) if each}
     subjects |= traces.awaited_subjects(trace)
-    subjects |= {GROUPS} if declarations.has_other_entities(trace, filing) else set()
+    subjects |= {GROUPS} if subsidiaries.has_other_entities(trace, filing) else set()
     new = subjects - set(filing.watches.values_list("subject", flat=True))
     Watch.objects.bulk_create([Watch(filing=filing, subject=subject) for subject in new], ignore_conflicts=True)
     return bool(new)

@@ -83,6 +83,21 @@ def test_a_draft_follows_the_group_as_of_its_period(bank, desk, group, people):
 
 
 @pytest.mark.one_database
+def test_a_subsidiarys_state_of_a_shared_table_does_not_stand_in_for_the_parents(bank, group):
+    group.of(north="bank")
+    own, norths = (
+        group.consolidate(group.books(each, n), entity=each, name="staged")
+        for each, n in [("bank", "3.00"), ("north", "9.00")]
+    )
+    group.consolidate(norths)
+    line = bank.file("9.00")
+    assert line["status"] == "broken"
+    assert "“bank” writes this dataset too" in line["reason"]
+    group.consolidate(norths, group.consolidate(own, name="own"))
+    assert bank.file("12.00")["status"] == "proven"
+
+
+@pytest.mark.one_database
 def test_a_group_changes_no_line_that_does_not_rest_on_it(bank, desk, group):
     group.consolidate(group.books("north", "100.00"))
     line = bank.file("100.00")

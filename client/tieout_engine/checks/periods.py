@@ -115,11 +115,14 @@ def find_mismatches(trace: Trace, cell: Cell) -> list[Mismatch]:
     return list(dict.fromkeys(found for each in _arrivals(trace, cell) for found in _compare(trace, each)))
 
 
-def parents_needed(trace: Trace, cell: Cell, parents: Mapping[str, Declared]) -> Iterator[tuple[Hop, Declared]]:
-    """Yields each hop that reads a subsidiary's run, with each of the `parents` between the two entities."""
+def chains_of_parents(
+    trace: Trace, cell: Cell, parents: Mapping[str, Declared]
+) -> Iterator[tuple[Hop, Table, list[Declared]]]:
+    """Yields each hop that reads a subsidiary's table, with that table and the `parents` between the two entities."""
     for arrival in _arrivals(trace, cell):
-        if arrival.reader and (hop := trace.tables[arrival.reader].hop):
-            yield from ((hop, each) for each in _chain_of_parents(trace, arrival, parents))
+        hop = trace.tables[arrival.reader].hop if arrival.reader else None
+        if hop and (chain := _chain_of_parents(trace, arrival, parents)):
+            yield hop, trace.tables[arrival.table], chain
 
 
 def subsidiary_reads(trace: Trace) -> set[tuple[str, str]]:
@@ -167,12 +170,17 @@ def _chain_of_parents(trace: Trace, arrival: _Arrival, parents: Mapping[str, Dec
     return chain
 
 
-def _objection_to_chain(chain: list[Declared], day: date | None, expected: _Expected) -> str:
+def _objection_to_chain(chain: list[Declared], hop: Hop, expected: _Expected) -> str:
     """Returns why a subsidiary's run does not serve, although it is a subsidiary at the end of the filing's period."""
-    subsidiary, parent = quoted(chain[0].subject), quoted(chain[-1].value)
+    subsidiary, parent, day = quoted(chain[0].subject), quoted(chain[-1].value), period_of(hop.parameters)
     if not expected.is_named:
         # Or a job that runs for each entity in turn could pass off a subsidiary's figure as its parent's.
         return f"{subsidiary} is a subsidiary, but only a run that names {parent} as its {ENTITY} may read its runs."
+    if hop.read_in_place_of == chain[-1].value:
+        # As when a subsidiary's run overwrites a shared table just before the parent's reads it.
+        return (
+            f"{subsidiary} is a subsidiary, but {parent} writes this dataset too, and its own is not behind the line."
+        )
     if expected.or_earlier and day not in expected.days:
         return f"{subsidiary} is a subsidiary, but this is its state of the table from an earlier period."
     day = day or min(expected.days, default=date.min)
@@ -237,7 +245,7 @@ def _compare(trace: Trace, arrival: _Arrival) -> Iterator[Mismatch]:
         readers_hop = trace.tables[reader].hop if reader else None
         if not (chain := _chain_of_parents(trace, arrival, readers_hop.parents if readers_hop else {})):
             yield other
-        elif objection := _objection_to_chain(chain, day, expected):
+        elif objection := _objection_to_chain(chain, table.hop, expected):
             yield other._replace(reason=f"{other.reason} {objection}")
 
 

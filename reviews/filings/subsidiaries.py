@@ -1,0 +1,50 @@
+"""Gives a trace the premises on which a parent's runs read its subsidiaries'. Other hops stay as they are."""
+
+from collections.abc import Iterable
+from operator import attrgetter
+
+from django.db.models import TextField
+from django.db.models.fields.json import KeyTextTransform
+from django.db.models.functions import Cast
+
+from lineage_app.graph.models import RunOutput, RunState
+from reviews.entities.groups import Groups
+from reviews.filings.models import Filing
+from tieout_engine.checks.periods import chains_of_parents
+from tieout_engine.sql.fingerprint import ENTITY
+from tieout_engine.tables.cells import Cell
+from tieout_engine.traces import Declared, Table, Trace
+
+
+def has_other_entities(trace: Trace, filing: Filing) -> bool:
+    hops = (table.hop for table in trace.tables.values() if table.hop)
+    return any(hop.parameters.get(ENTITY, filing.entity) != filing.entity for hop in hops)
+
+
+def attach_parents(trace: Trace, roots: Iterable[str], filing: Filing) -> None:
+    """Gives each hop that reads a subsidiary's run the parents between the two, as of the filing's period."""
+    parents = {
+        entity: Declared("parent", entity, parent, proposal.reason, proposal.pk, proposal.approved_by, as_of)
+        for entity, parent, as_of, proposal in Groups.approved().on(filing.period).values()
+    }
+    without_own: list[tuple[Table, str]] = []
+    for root in sorted(roots) if parents else ():
+        own = trace.behind(root)
+        written = {(each.dataset_pk, each.hop.parameters.get(ENTITY)) for each in own.tables.values() if each.hop}
+        for reader, source, chain in chains_of_parents(own, Cell(root, "", {}, filing.period, filing.entity), parents):
+            # In one order, whichever line needs which. A version's hops share their list, so this makes another.
+            reader.declared = sorted({*reader.declared, *chain}, key=attrgetter("proposal_id"))
+            if (source.dataset_pk, chain[-1].value) not in written:
+                without_own.append((source, chain[-1].value))
+    _mark_stand_ins(without_own, filing)
+
+
+def _mark_stand_ins(reads: list[tuple[Table, str]], filing: Filing) -> None:
+    """Marks each subsidiary's table of which the parent, when the filing was pinned, was known to write its own."""
+    datasets = {table.dataset_pk for table, _ in reads}
+    writes = RunOutput.objects.filter(dataset__among=datasets, run__received_at__lte=filing.pinned_at)
+    entity = Cast(KeyTextTransform(ENTITY, "run__parameters"), TextField())
+    written = set(writes.filter(state=RunState.COMPLETE).values_list("dataset", entity).distinct()) if reads else set()
+    for table, parent in reads:
+        if table.hop and (table.dataset_pk, parent) in written:
+            table.hop.read_in_place_of = parent
