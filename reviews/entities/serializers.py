@@ -28,7 +28,7 @@ class DayQuerySerializer(serializers.Serializer[Any]):
 
 
 class EntitySerializer(NewEntitySerializer):
-    parent = serializers.SerializerMethodField(help_text="Its code, on the day that was asked for.")
+    parent = serializers.SerializerMethodField(help_text="Its code, on the day asked for.")  # type: ignore[assignment]
 
     def get_parent(self, entity: Entity) -> str | None:
         change: ParentChange | None = self.context["parents"].get(entity.code)
@@ -37,16 +37,18 @@ class EntitySerializer(NewEntitySerializer):
 
 class NewParentSerializer(ReasonSerializer):
     entity = serializers.CharField(max_length=200)
-    parent = serializers.CharField(max_length=200, allow_blank=True, allow_null=True, help_text="Null for none.")
+    parent = serializers.CharField(  # type: ignore[assignment]
+        max_length=200, allow_blank=True, allow_null=True, help_text="Null for none."
+    )
     as_of = serializers.DateField(help_text="The first day on which it holds. A filing goes by its period’s last day.")
 
     def validate_parent(self, code: str | None) -> str:
         return code or ""
 
 
-class ParentChangeSerializer(serializers.Serializer[ParentChange]):
+class ParentChangeSerializer(serializers.Serializer[Any]):
     entity = serializers.CharField()
-    parent = serializers.SerializerMethodField()
+    parent = serializers.SerializerMethodField()  # type: ignore[assignment]
     as_of = serializers.DateField()
     proposal = serializers.IntegerField(source="proposal.pk")
     state = serializers.CharField(source="proposal.state", help_text="It counts only while this is `approved`.")

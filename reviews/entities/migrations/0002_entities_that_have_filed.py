@@ -1,7 +1,9 @@
+from typing import Any
+
 from django.db import migrations
 
 
-def add_entities(apps, schema_editor):
+def add_entities(apps: Any, schema_editor: Any) -> None:
     entity, database = apps.get_model("entities", "Entity"), schema_editor.connection.alias
     codes = apps.get_model("filings", "Filing").objects.using(database).values_list("entity", flat=True)
     records = (entity(code=code) for code in codes.order_by("entity").distinct())
