@@ -13,10 +13,10 @@ def with_stored_names(lines: Sequence[Line], before: Sequence[Line]) -> list[Lin
     stored = {as_shown(name): name for name in dict.fromkeys(line.dataset for line in before) if name}
     # Two names can differ only in their credentials, so a line's own comes first.
     own = {(line.code, as_shown(line.dataset)): line.dataset for line in before if line.dataset}
-    return [
-        replace(
-            line,
-            dataset=line.dataset and (own.get((line.code, line.dataset)) or stored.get(line.dataset, line.dataset)),
-        )
+    names = (
+        line.dataset and (own.get((line.code, line.dataset)) or stored.get(line.dataset, line.dataset))
         for line in lines
+    )
+    return [
+        line if name == line.dataset else replace(line, dataset=name) for line, name in zip(lines, names, strict=True)
     ]

@@ -100,7 +100,7 @@ def test_an_attachment_comes_back_as_a_download_for_those_who_may_see_rows(desk,
 
 
 def test_a_form_past_the_limit_on_files_is_refused(people):
-    large = SimpleUploadedFile("large.pdf", b"x" * 21 * 1024 * 1024)
+    large = SimpleUploadedFile("large.pdf", b"x" * 33 * 1024 * 1024)
     assert people.engineer.browser.post("/new-baseline", {"reason": "x", "attachments": large}).status_code == 413
 
 

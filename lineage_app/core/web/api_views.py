@@ -116,6 +116,7 @@ def json_body(request: Request, limit_mb: int = MAX_BODY_MB) -> dict[str, Any]:
 def validated(serializer: type[Serializer[Any]], data: Any) -> Any:
     checked = serializer(data=data)
     checked.is_valid(raise_exception=True)
+    del checked.initial_data  # a serializer and its fields refer to each other, so a large body would outlive its use
     return checked.validated_data
 
 

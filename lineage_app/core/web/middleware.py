@@ -10,7 +10,7 @@ from lineage_app.core.web.kept_forms import redirect_if_correctable
 from tieout_engine.errors import BadInput, Refused, TooLarge
 from tieout_engine.sizes import MB
 
-MAX_UPLOAD_MB = 20
+MAX_UPLOAD_MB = 32
 
 
 class RefusalMiddleware(MiddlewareMixin):

@@ -6,19 +6,27 @@ from collections.abc import Callable, Iterable, Sequence
 from decimal import Decimal
 
 from lineage_app.formats.filed_files.headings import ROWS_BEFORE_HEADER
-from lineage_app.formats.tables.files import MAX_CELLS, MAX_ROWS, AmbiguousFile, BadLine, as_text, is_zip, some_of
+from lineage_app.formats.tables.files import (
+    MAX_CELLS,
+    MAX_ROWS,
+    AmbiguousFile,
+    BadLine,
+    as_text,
+    check_size,
+    is_zip,
+    some_of,
+)
 from lineage_app.formats.tables.sheets import Cell, Sheet, chosen_sheets, rows_in
 from lineage_app.formats.tables.workbooks import read_workbook
 from tieout_engine import money
 from tieout_engine.errors import BadInput, TooLarge
 from tieout_engine.formats.csv_snapshots import SEPARATORS
 from tieout_engine.formats.notations import amounts
-from tieout_engine.sizes import MB
 from tieout_engine.text import counted, quoted
 
 # A ledger is this many times longer than the other tables that people upload.
 ROOM = 3
-MAX_LEDGER_ROWS, MAX_LEDGER_MB = ROOM * MAX_ROWS, 20
+MAX_LEDGER_ROWS = ROOM * MAX_ROWS
 MAX_ROWS_NAMED = 10
 _SIDE = re.compile(
     r"(?P<before>cr|dr|db)\.?\s*(?=[^a-z])|(?<=[^a-z])\s*(?P<after>cr|dr|db|c|d|s|h)\.?\Z", re.IGNORECASE
@@ -39,8 +47,7 @@ class BadRows(BadInput):
 
 def table_in(content: bytes, fit: Callable[[Sheet], int], *, sheet: str = "", encoding: str = "") -> Sheet:
     """Returns a workbook's one sheet that fits, or a text under the separator that fits best."""
-    if len(content) > MAX_LEDGER_MB * MB:
-        raise TooLarge(f"A file can be {MAX_LEDGER_MB} MB at most.", field="file")
+    check_size(len(content))
     if is_zip(content):
         sheets = read_workbook(content, room=ROOM)
         chosen, *others = chosen_sheets(sheets, list(filter(fit, sheets)), sheet)

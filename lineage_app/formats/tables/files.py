@@ -9,7 +9,8 @@ from tieout_engine.formats.encodings import UnclearEncoding, decode
 from tieout_engine.sizes import MB
 from tieout_engine.text import quoted
 
-MAX_FILE_MB = 10
+# A definition of 50,000 lines with the call report's captions has 17 MB.
+MAX_FILE_MB = 32
 MAX_ROWS = 60_000
 MAX_COLUMNS = 200
 MAX_CELLS = 1_000_000

@@ -24,7 +24,7 @@ from tieout_engine.formats.notations.units import other_currency_in
 from tieout_engine.sizes import MB
 from tieout_engine.text import storable
 
-MAX_UNPACKED_MB = 20
+MAX_UNPACKED_MB = 64
 MAX_PARTS = 1000
 UNCALCULATED = "a formula that was not calculated"
 
@@ -75,9 +75,9 @@ class _Survey:
 
 
 def read_workbook(content: bytes, *, room: int = 1) -> list[Sheet]:
-    """Returns a workbook's sheets. `room` multiplies the limits on its rows, its cells and its unpacked size."""
+    """Returns a workbook's sheets. `room` multiplies the limits on its rows and its cells."""
     try:
-        return list(_sheets(_unpacked(content, room), room))
+        return list(_sheets(_unpacked(content), room))
     except (CalamineError, *DAMAGE) as error:
         raise unreadable("It is not a whole XLSX workbook. Open it in Excel, and save it as XLSX or CSV.") from error
 
@@ -104,8 +104,8 @@ def _sheets(parts: dict[str, bytes], room: int) -> Iterator[Sheet]:
             hidden.add(each.attrib["name"])
         if sum(survey.height * survey.width for survey in surveys.values()) > room * MAX_CELLS:
             raise _too_large(f"span {room * MAX_CELLS:,} cells")
-        if sum(survey.characters for survey in surveys.values()) > room * MAX_UNPACKED_MB * MB:
-            raise _too_large(f"unpack to {room * MAX_UNPACKED_MB} MB")
+        if sum(survey.characters for survey in surveys.values()) > MAX_UNPACKED_MB * MB:
+            raise _too_large(f"unpack to {MAX_UNPACKED_MB} MB")
     with CalamineWorkbook.from_filelike(_packed(parts)) as book:
         for name, survey in surveys.items():
             sheet = book.get_sheet_by_name(name, load_merged_cells=False) if survey.height else None
@@ -123,11 +123,11 @@ def _rows(cells: list[list[Cell]], survey: _Survey) -> list[Row]:
     return [row for row in (Row(line, each) for line, each in enumerate(cells, start=1)) if any(row.texts)]
 
 
-def _unpacked(content: bytes, room: int) -> dict[str, bytes]:
+def _unpacked(content: bytes) -> dict[str, bytes]:
     with zipfile.ZipFile(io.BytesIO(content)) as archive:
         members = [each for each in archive.infolist() if each.filename.endswith((".xml", ".rels"))]
-        if len(members) > MAX_PARTS or sum(each.file_size for each in members) > room * MAX_UNPACKED_MB * MB:
-            raise _too_large(f"unpack to {room * MAX_UNPACKED_MB} MB in {MAX_PARTS:,} parts")
+        if len(members) > MAX_PARTS or sum(each.file_size for each in members) > MAX_UNPACKED_MB * MB:
+            raise _too_large(f"unpack to {MAX_UNPACKED_MB} MB in {MAX_PARTS:,} parts")
         if any(each.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED) for each in members):
             raise ValueError("Excel only deflates.")
         return {each.filename: archive.open(each).read(each.file_size) for each in members}

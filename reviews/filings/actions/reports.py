@@ -82,8 +82,17 @@ def define_report(
         check_edits(report, edits := list(form.edits if edits is None else edits), codes)
         form = structs.replace(form, edits=edits, equations=equations_stated_by(edits, lines))
         parts: dict[str, object] = {"title": title, "currency": currency or report.currency}
-        wanted = msgspec.json.encode(parts | {"definition": lines, "footing": rules, "form_json": form})
-        return _apply_or_propose(report, msgspec.json.decode(wanted), reason, actor)
+        wanted = msgspec.json.decode(msgspec.json.encode(parts | {"footing": rules, "form_json": form}))
+        return _apply_or_propose(report, wanted | {"definition": _as_stored(lines, report.definition)}, reason, actor)
+
+
+def _as_stored(lines: Sequence[Line], before: list[Any]) -> list[Any]:
+    """Returns the lines as JSON would give them back. They share their text, and an unchanged one is not copied."""
+    known, stored = {each["code"]: each for each in before}, []
+    for line in lines:
+        new = msgspec.to_builtins(line) | {"dataset": line.dataset and list(line.dataset)}
+        stored.append(known[line.code] if known.get(line.code) == new else new)
+    return stored
 
 
 def _apply_or_propose(report: Report, wanted: dict[str, Any], reason: str, actor: User) -> Defined:

@@ -11,7 +11,7 @@ from lineage_app.core.web.bodies import whole_body
 from lineage_app.core.web.serializers import CreatedSerializer
 from lineage_app.formats.ledger.columns import Options
 from lineage_app.formats.ledger.mappings import MappedLine, Sign
-from lineage_app.formats.ledger.tables import MAX_LEDGER_MB
+from lineage_app.formats.tables.files import MAX_FILE_MB
 from reviews.filings.ledger import queries, serializers
 from reviews.filings.ledger.actions import mappings, trial_balances, typed_balances
 from reviews.filings.models import Report
@@ -123,7 +123,7 @@ def _report(slug: str) -> Report:
 
 
 def _file(request: Request) -> bytes:
-    return whole_body(request._request, limit_mb=MAX_LEDGER_MB, what="A file")
+    return whole_body(request._request, limit_mb=MAX_FILE_MB, what="A file")
 
 
 _FILING, _REPORT, route = "filings/<int:filing_id>", "reports/<slug:slug>", LedgerViewSet.route
