@@ -17,7 +17,7 @@ from reviews.filings import queries
 from reviews.filings.actions.report_parts import set_thresholds
 from reviews.filings.definitions import MAX_LINES, Threshold
 from reviews.filings.models import Report
-from reviews.filings.serializers import ThresholdSerializer, ValueField
+from reviews.filings.serializers import NumberField, ThresholdSerializer
 
 
 class MovementCommentSerializer(serializers.Serializer[Any]):
@@ -40,9 +40,9 @@ class LineMovementSerializer(serializers.Serializer[Any]):
     title = serializers.CharField(source="line.definition.title")
     kind = serializers.CharField()
     prior_filing = serializers.IntegerField(source="prior_filing.pk")
-    prior_value = ValueField(source="prior", kind="kind", allow_null=True, help_text="Null where the line was blank.")
-    value = ValueField(kind="kind", allow_null=True)
-    amount = ValueField(kind="kind", help_text="The movement, in the line's own terms.")
+    prior_value = NumberField(source="prior", kind="kind", allow_null=True, help_text="Null where the line was blank.")
+    value = NumberField(kind="kind", allow_null=True)
+    amount = NumberField(kind="kind", help_text="The movement, in the line's own terms.")
     percent = AmountField(allow_null=True)
     threshold = ThresholdSerializer()
     past_threshold = serializers.BooleanField(source="is_past_threshold")

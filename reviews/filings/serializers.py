@@ -83,6 +83,11 @@ class ValueField(serializers.Field[Any, Any, Any, Any]):
         return value if isinstance(value, str) else AmountField().to_representation(value)
 
 
+@extend_schema_field({"type": "string", "format": "decimal", "example": "4218000.00"})
+class NumberField(ValueField):
+    """A line's number, which is never text."""
+
+
 class PlaceSerializer(serializers.Serializer[Any]):
     schedule = optional_text("The code of its schedule: RC", max_length=50)
     number = optional_text("On the form: 13.a", max_length=50)
@@ -310,7 +315,7 @@ class VerdictSerializer(serializers.Serializer[Any]):
 
 class LaterProofSerializer(VerdictSerializer):
     status = serializers.ChoiceField(LINE_STATUSES)
-    computed = ValueField(kind="line.definition.kind", allow_null=True)
+    computed = NumberField(kind="line.definition.kind", allow_null=True)
     tested_at = serializers.DateTimeField(allow_null=True)
     is_due_to_engine = serializers.BooleanField(help_text="The evidence is what was signed, and the engine is later.")
 
@@ -320,7 +325,7 @@ class LineBriefSerializer(serializers.Serializer[FiledLine]):
     title = serializers.CharField(source="definition.title")
     kind = serializers.CharField(source="definition.kind")
     filed = ValueField(source="value", kind="definition.kind", allow_null=True)
-    computed = ValueField(source="proof.computed", kind="definition.kind", allow_null=True)
+    computed = NumberField(source="proof.computed", kind="definition.kind", allow_null=True)
     status = serializers.ChoiceField(LINE_STATUSES, source="proof.status")
     reason = serializers.CharField(source="proof.reason", help_text="Why it is not proven.")
     since_signing = LaterProofSerializer(allow_null=True, help_text="Tested again after the first signature.")
