@@ -9,32 +9,26 @@ from django.db.models import Exists, OuterRef, QuerySet
 
 from lineage_app.core.batches import grouped
 from lineage_app.core.work.actions import request_work
-from lineage_app.core.work.leases import HeldLease
-from lineage_app.core.work.models import Work
-from lineage_app.core.work.registry import Blocks, handles
 from lineage_app.findings.actions import Cause
 from lineage_app.findings.models import Finding, FindingCheck, FindingKind, FindingOrigin, State
 from lineage_app.graph import aliases
 from lineage_app.proofs.rows.engine import on_failure, workspace
 from lineage_app.snapshots.queries import snapshot_statuses
-from reviews.changes.validation.impact import proofs_digest
 from reviews.changes.validation.outcomes import Impact, LineImpact
-from reviews.filings.findings import report_on_filing
 from reviews.filings.models import Document, Filing, LineProof, Watch
-from reviews.filings.queries import DEFINITION, has_been_replaced, is_replaced, lock_filing, same_as
+from reviews.filings.queries import has_been_replaced, is_replaced, same_as
 from reviews.incidents.faults import BadRows
 from reviews.incidents.reach import rows
 from reviews.incidents.reach.patches import patch_for
 from reviews.incidents.reach.sources import BadSource
-from reviews.incidents.work import SETTLE_FINDINGS
+from reviews.incidents.work import FIND_OLD_ROWS
 from tieout_engine.digests import digest_of
 from tieout_engine.names import Name
 from tieout_engine.text import counted, quoted
 from tieout_engine.traces import Trace
 from tieout_engine.verdicts import Unproven
 
-FIND_OLD_ROWS = "incidents.find_old_rows"
-_CHECK = "corrections"
+CHECK = "corrections"
 
 
 class Correction(NamedTuple):
@@ -67,24 +61,6 @@ def check_filings_beside(amendment: Filing) -> None:
     """Has every filing checked that shares a dataset with the amendment, or with what that replaces."""
     sharing = _sharing_a_dataset(Watch.objects.filter(same_as(amendment, "filing__")))
     request_work(FIND_OLD_ROWS, sharing.filter(~is_replaced()).values_list("pk", flat=True))
-
-
-@handles(FIND_OLD_ROWS, blocks=Blocks.FILING)
-def find_old_rows(work: Work, lease: HeldLease) -> None:
-    """Raises a finding for each correction that would move one of the filing's lines, or might."""
-    filing = Filing.objects.select_related("report", "progress").defer(*DEFINITION).get(pk=work.key)
-    if filing.progress.expired_at:
-        return
-    causes = []
-    if not has_been_replaced(filing):
-        if (version := proofs_digest([filing])) is None:
-            return  # tracing asks for this work again when it ends
-        causes = list(_causes(filing, version))
-    with lease.atomic():
-        if lock_filing(filing.pk).revision == filing.revision:
-            report_on_filing(filing, _CHECK, causes)
-            if causes and filing.reached_by.exists():  # a risk officer may have accepted the same error already
-                request_work(SETTLE_FINDINGS, [filing.pk])
 
 
 def corrections_for(filing_id: int) -> list[Correction]:
@@ -151,7 +127,8 @@ def _replaced_snapshots(before: Trace, after: Trace, wanted: set[str]) -> Iterat
                 )
 
 
-def _causes(filing: Filing, version: str) -> Iterator[Cause]:
+def causes_in(filing: Filing, version: str) -> Iterator[Cause]:
+    """Yields a cause for each correction that would move a line, or might. `version` is a digest of the proofs."""
     corrections, seen = corrections_for(filing.pk), set[str]()
     stored = snapshot_statuses(name for each in corrections for name in (each.fault.wrong, each.fault.corrected))
     known = {
@@ -215,7 +192,7 @@ def _cause(filing: Filing, correction: Correction, lines: list[LineImpact]) -> C
 
 
 def _origin(filing_id: int) -> FindingOrigin:
-    return FindingOrigin(FindingCheck.FILING, filing_id, _CHECK)
+    return FindingOrigin(FindingCheck.FILING, filing_id, CHECK)
 
 
 def _key_of_finding(filing_id: int, correction: Correction) -> str:

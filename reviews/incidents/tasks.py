@@ -1,4 +1,4 @@
-"""Background work: finds the filings that an incident reached, measures each, and closes the incident."""
+"""Background work: finds and measures the filings that an incident or a correction reached, and closes incidents."""
 
 import msgspec
 from django.utils import timezone
@@ -9,18 +9,20 @@ from lineage_app.core.work.models import Work
 from lineage_app.core.work.registry import Blocks, handles
 from lineage_app.findings.notifications.actions import notify
 from lineage_app.journal import actions as journal
+from reviews.changes.validation.impact import proofs_digest
+from reviews.filings.findings import report_on_filing
 from reviews.filings.models import ATTESTED, Filing, LaterProof, LineProof
 from reviews.filings.proof_saves import require_unchanged
-from reviews.filings.queries import DEFINITION, has_been_replaced, is_replaced
+from reviews.filings.queries import DEFINITION, has_been_replaced, is_replaced, lock_filing
 from reviews.filings.tasks.line_proofs import TRACE_FILING
-from reviews.incidents import queries, reach
+from reviews.incidents import corrections, queries, reach
 from reviews.incidents.accepted_findings import settle_findings
 from reviews.incidents.actions.incidents import close_incident
 from reviews.incidents.faults import Fault
 from reviews.incidents.figures import Figures, Misstatement
 from reviews.incidents.models import Incident, Measurement, ReachedFiling, State
 from reviews.incidents.standings import TO_DECIDE, standings_of
-from reviews.incidents.work import CLOSE, MEASURE, SEARCH, SETTLE_FINDINGS, close_settled_incidents
+from reviews.incidents.work import CLOSE, FIND_OLD_ROWS, MEASURE, SEARCH, SETTLE_FINDINGS, close_settled_incidents
 from reviews.proposals.actions.proposals import lock_decisions
 from tieout_engine.digests import digest_of
 from tieout_engine.errors import Refused
@@ -129,3 +131,21 @@ def close_if_settled(work: Work, lease: HeldLease) -> None:
             if Work.objects.filter(kind__in=[TRACE_FILING, MEASURE], stopped_at=None).exists():
                 raise NotYet  # a filing that is being made may rest on the fault
             close_incident(incident)
+
+
+@handles(FIND_OLD_ROWS, blocks=Blocks.FILING)
+def find_old_rows(work: Work, lease: HeldLease) -> None:
+    """Raises a finding for each signed correction whose old rows the filing rests on, and closes the others."""
+    filing = Filing.objects.select_related("report", "progress").defer(*DEFINITION).get(pk=work.key)
+    if filing.progress.expired_at:
+        return
+    causes = []
+    if not has_been_replaced(filing):
+        if (version := proofs_digest([filing])) is None:
+            return  # tracing asks for this work again when it ends
+        causes = list(corrections.causes_in(filing, version))
+    with lease.atomic():
+        if lock_filing(filing.pk).revision == filing.revision:
+            report_on_filing(filing, corrections.CHECK, causes)
+            if causes and filing.reached_by.exists():  # a risk officer may have accepted the same error already
+                request_work(SETTLE_FINDINGS, [filing.pk])

@@ -8,6 +8,7 @@ from reviews.incidents.models import Incident, State
 SEARCH = "incidents.search"
 CLOSE = "incidents.close"
 # For a filing.
+FIND_OLD_ROWS = "incidents.find_old_rows"
 MEASURE = "incidents.measure"
 SETTLE_FINDINGS = "incidents.settle_findings"
 
