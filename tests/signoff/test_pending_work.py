@@ -28,6 +28,8 @@ def test_every_kind_of_work_is_loaded_and_says_what_it_blocks():
         "filings.test_edits": Blocks.FILING,
         "ledger.tie": Blocks.FILING,
         "incidents.find_old_rows": Blocks.FILING,
+        "incidents.measure": Blocks.FILING,
+        "incidents.settle_findings": Blocks.FILING,
         "filings.upgrade": Blocks.OUTDATED_FILINGS,
         "items.summarise": Blocks.FILINGS_ON_PIPELINE,
         "ingest.reread": Blocks.EVERY_FILING,
