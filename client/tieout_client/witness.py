@@ -6,7 +6,7 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from tieout_client.api import Api
-from tieout_client.files import BadFile, read_text
+from tieout_client.files import BadFile
 
 ABOUT = (
     "Check that the journal has not been rewritten since a checkpoint that you kept. "
@@ -30,10 +30,7 @@ def run(asked: argparse.Namespace) -> int:
     if asked.first and asked.kept.exists():
         raise BadFile(f"{asked.kept} exists. Leave out --first, to check against it.")
     keys, api = notes.keys_in(asked.key), Api()
-    try:
-        old = None if asked.first else notes.open_checkpoint(read_text(asked.kept).strip() + "\n", keys)[0]
-    except notes.BadNote as problem:
-        raise BadFile(f"{asked.kept} {problem}.") from None
+    old = None if asked.first else notes.checkpoint_in(asked.kept, keys)
     try:
         new, _ = notes.open_checkpoint(note := api.text("/journal/checkpoint"), keys)
         if old and (new.origin != old.origin or new.size < old.size):

@@ -13,6 +13,7 @@ ENGINE = 10
 class Format(StrEnum):
     JOURNAL = "the journal"
     PACK = "evidence packs"
+    AUDIT = "audit packs"
     BACKUP = "backups"
     SPOOL = "the spool"
     ITEMS = "item lineage"
@@ -28,4 +29,4 @@ class Format(StrEnum):
         return f"is in format {stated} of {self}, which is later than Tieout {RELEASE} reads. Use a later release"
 
 
-_LATEST = {Format.JOURNAL: 1, Format.PACK: 3, Format.BACKUP: 1, Format.SPOOL: 1, Format.ITEMS: 1}
+_LATEST = {Format.JOURNAL: 1, Format.PACK: 3, Format.AUDIT: 1, Format.BACKUP: 1, Format.SPOOL: 1, Format.ITEMS: 1}

@@ -53,6 +53,7 @@ class Ability(Enum):
     DECIDE_INCIDENTS = "decide on an incident", (Role.RISK_OFFICER,)
     CONFIRM_ACCESS = "confirm a change to someone's access", (Role.RISK_OFFICER, Role.ADMIN)
     VERIFY = "start a verification", (Role.RISK_OFFICER, Role.AUDITOR, Role.ADMIN)
+    AUDIT = "get an audit pack", (Role.RISK_OFFICER, Role.AUDITOR)
     READ_RETENTION = "see holds and expiries", (Role.PREPARER, Role.RISK_OFFICER, Role.AUDITOR, Role.ADMIN)
     HOLD_EVIDENCE = "place or release a legal hold", (Role.RISK_OFFICER, Role.ADMIN)
     TRY_EXPIRY = "make a dry run of an expiry", (Role.PREPARER, Role.RISK_OFFICER, Role.ADMIN)

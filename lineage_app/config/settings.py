@@ -109,6 +109,7 @@ INSTALLED_APPS = [
     "reviews.incidents",
     "reviews.evidence.retention",
     "reviews.evidence.integrity",
+    "reviews.evidence.audit",
     "reviews.evidence",
     "reviews.pages",
     "reviews.demo",

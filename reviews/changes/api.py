@@ -21,7 +21,7 @@ from lineage_app.graph.keys import subject_key
 from lineage_app.graph.scope.actions import put_in_scope
 from lineage_app.graph.scope.queries import keys_in_scope, why_in_scope
 from lineage_app.graph.serializers import RunSerializer
-from reviews.changes import audit, last_runs, moved_rows, queries, serializers
+from reviews.changes import last_runs, moved_rows, queries, serializers
 from reviews.changes.actions import changes
 from reviews.changes.actions.baselines import propose_baseline
 from reviews.changes.actions.scope_removals import MODELS, propose_removal
@@ -89,16 +89,6 @@ class ChangeViewSet(EndpointSet):
     def baseline(self, request: Request) -> object:
         """Propose, as one, the last version of each job in scope that has had no change and no approval."""
         return propose_baseline(**self.body(), actor=signed_in(request))
-
-    @operation(query=serializers.DaysSerializer, reply=CSV)
-    def audited(self, request: Request) -> StreamingHttpResponse:
-        """Every version that was proposed or decided on in these days."""
-        return csv_export("changes", audit.changes_in(signed_in(request), **self.query()), audit.CHANGE_COLUMNS)
-
-    @operation(query=serializers.DaysSerializer, reply=CSV)
-    def unapproved_runs(self, request: Request) -> StreamingHttpResponse:
-        """Every successful run in scope in these days that had no approval when it ran."""
-        return csv_export("runs-without-approval", audit.runs_without_approval(**self.query()), audit.RUN_COLUMNS)
 
 
 class ChangesView(ProposalListView):
@@ -220,6 +210,4 @@ urlpatterns = [
     ClientViewSet.route("scope/datasets", "api-scope-datasets", post="in_scope"),
     ClientViewSet.route("last-run", "api-last-run", get="last_run"),
     ScopeViewSet.route("scope/removals", "api-scope-removals", post="narrow"),
-    ChangeViewSet.route("audit/changes.csv", "api-audited-changes", get="audited"),
-    ChangeViewSet.route("audit/runs-without-approval.csv", "api-unapproved-runs", get="unapproved_runs"),
 ]

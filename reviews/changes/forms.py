@@ -3,9 +3,9 @@ from typing import Any
 
 from django import forms
 
-from lineage_app.core.web.serializer_forms import SerializerForm, form_field
+from lineage_app.core.web.serializer_forms import form_field
 from reviews.changes.logic import RELATIVE_DATES, Logic, logic_from
-from reviews.changes.serializers import DaysSerializer, NewChangeSerializer
+from reviews.changes.serializers import NewChangeSerializer
 from reviews.proposals.forms import ReasonForm
 from tieout_engine.names import Name
 
@@ -68,7 +68,3 @@ class ChangeForm(ReasonForm):
         untouched = {"inputs", "outputs", "parameters"} - set(self.changed_data)
         version |= {name: getattr(self.start, name) for name in untouched}
         return typed | {"logic": logic_from(job=self.start.job, **version)}
-
-
-class DaysForm(SerializerForm):
-    serializer = DaysSerializer

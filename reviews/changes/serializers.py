@@ -164,11 +164,6 @@ class ScopeSerializer(serializers.Serializer[Any]):
     because = serializers.ListField(child=serializers.CharField())
 
 
-class DaysSerializer(serializers.Serializer[Any]):
-    first = serializers.DateField(label="From")
-    last = serializers.DateField(label="Until")
-
-
 class ProjectSerializer(serializers.Serializer[Any]):
     manifest = serializers.JSONField(help_text="dbt's, compiled.")
     transform_version = serializers.CharField(max_length=1000)

@@ -20,5 +20,4 @@ urlpatterns = [
     path("reference-contents/<int:content_id>", controls.reference_content, name="reference-content"),
     path("scope/<slug:noun>/<int:subject_id>/enter", controls.enter_scope, name="enter-scope"),
     path("scope/<slug:noun>/<int:subject_id>/leave", controls.leave_scope, name="leave-scope"),
-    path("audit", controls.audit_lists, name="audit"),
 ]

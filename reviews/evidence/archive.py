@@ -23,7 +23,7 @@ class PackArchive:
     def add(self, name: str, pieces: Iterable[bytes | str]) -> str:
         """Writes one member from its pieces, and returns its name."""
         digest = hashlib.sha256()
-        self._file.compression = zipfile.ZIP_STORED if name.endswith(".parquet") else zipfile.ZIP_DEFLATED
+        self._file.compression = zipfile.ZIP_STORED if name.endswith((".parquet", ".xlsx")) else zipfile.ZIP_DEFLATED
         with self._file.open(name, "w", force_zip64=True) as file:
             for piece in pieces:
                 digest.update(content := piece.encode() if isinstance(piece, str) else piece)

@@ -9,13 +9,9 @@ from lineage_app.core.web.exports import file_stem
 from reviews.filings.models import Filing
 
 
-class Pack(BaseModel):
-    """An evidence pack, built for one reader. It is a cache: deleting one loses nothing."""
+class BasePack(BaseModel):
+    """A signed zip that a worker builds for one reader. It is a cache: deleting one loses nothing."""
 
-    # Of all that goes into it, so a pack never outlives its evidence or its reader's access.
-    basis = models.CharField(max_length=64, primary_key=True)
-    filing = models.ForeignKey(Filing, models.PROTECT, related_name="+")
-    code = models.CharField(max_length=100, blank=True, help_text="Of its line. Empty for the whole filing.")
     reader = models.ForeignKey(settings.AUTH_USER_MODEL, models.PROTECT, related_name="+")
     asked_at = models.DateTimeField(default=timezone.now, db_index=True)
     done = models.PositiveIntegerField(default=0)
@@ -24,12 +20,24 @@ class Pack(BaseModel):
     # Once it is built.
     size = models.BigIntegerField(null=True)
     manifest_sha256 = models.CharField(max_length=64, blank=True)
-    snapshots_left_out = models.PositiveIntegerField(default=0)
-    personal_snapshots = models.JSONField(default=list)
+
+    class Meta:
+        abstract = True
 
     @property
     def is_built(self) -> bool:
         return self.size is not None
+
+
+class Pack(BasePack):
+    """The evidence pack of a filing, or of one of its lines."""
+
+    # Of all that goes into it, so a pack never outlives its evidence or its reader's access.
+    basis = models.CharField(max_length=64, primary_key=True)
+    filing = models.ForeignKey(Filing, models.PROTECT, related_name="+")
+    code = models.CharField(max_length=100, blank=True, help_text="Of its line. Empty for the whole filing.")
+    snapshots_left_out = models.PositiveIntegerField(default=0)
+    personal_snapshots = models.JSONField(default=list)
 
     @property
     def file_name(self) -> str:

@@ -39,7 +39,6 @@ SECTIONS = {
     "Queue": [Tab("Queue", "queue")],
     "Proposals": [
         Tab("All proposals", "proposals", ("changes", "baselines", "new-baseline", "scope")),
-        Tab("Lists for an audit", "audit"),
         Tab("Policy", "policy"),
     ],
     "Findings": [
@@ -66,6 +65,7 @@ SECTIONS = {
     ],
     "Records": [
         Tab("Integrity", "integrity", ("journal",)),
+        Tab("Audit pack", "audit"),
         Tab("Retention", "retention", (), Ability.READ_RETENTION),
         Tab("Background work", "background-work"),
     ],

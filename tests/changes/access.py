@@ -15,9 +15,9 @@ BY_ROLES = [
     (
         "GET",
         ANYONE,
-        "proposals proposal policy change baseline reference-content audit sign-off comparison queue history entry "
-        "api-proposals api-proposal api-policy api-changes api-change api-scope api-audited-changes "
-        "api-unapproved-runs api-sign-off api-comparison api-questions api-queue api-last-run",
+        "proposals proposal policy change baseline reference-content sign-off comparison queue history entry "
+        "api-proposals api-proposal api-policy api-changes api-change api-scope "
+        "api-sign-off api-comparison api-questions api-queue api-last-run",
     ),
     ("POST", ANYONE, "api-gate api-gate-dbt api-scope-datasets"),
     ("POST", ANYONE - {"admin"}, "comment-on-finding ask answer api-finding-comments api-questions api-answers"),
@@ -46,12 +46,9 @@ BY_ROLES = [
     ("PUT", {"admin"}, "api-policy"),
 ]
 ALLOWED = {(m, name): roles for methods, roles, names in BY_ROLES for m in methods.split() for name in names.split()}
-DAYS = "?first=2026-01-01&last=2026-12-31"
 QUERIES = {
     "api-last-run": "?name=make_report",
     "api-scope": "?namespace=warehouse&name=report",
-    "api-audited-changes": DAYS,
-    "api-unapproved-runs": DAYS,
 }
 
 

@@ -181,7 +181,8 @@ def test_the_lists_for_an_audit_hold_every_change_and_the_runs_that_had_no_appro
     assert ("'=cmd()" in changes, "Approved by risk_officer on" in changes) == (True, True)
     runs = people.auditor.api("GET", f"/audit/runs-without-approval.csv{days}").getvalue().decode().splitlines()[1:]
     assert [(row.split(",")[0], "risk_officer" in row) for row in runs] == [("report-1", True), (never, False)]
-    assert in_time not in people.auditor.page("/audit")
+    exported = people.engineer.page("/audit", **{"first": "2026-01-01", "last": "2099-01-01", "runs-export": "csv"})
+    assert (never in exported, in_time in exported) == (True, False)
     people.auditor.api("GET", "/audit/changes.csv?first=2027-01-01&last=2026-01-01", expect=400)
 
 

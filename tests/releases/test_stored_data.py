@@ -1,12 +1,16 @@
 """What each release stored opens, whole, in today's code."""
 
+from operator import itemgetter
 from types import SimpleNamespace
 
 import pytest
 
+from tests.evidence.audit.packs import sheets_in
 from tests.evidence.integrity.superuser import ALL_IS_WELL
+from tests.evidence.packs import members_of
 from tests.releases import FOLDER, RELEASES, stored
 from tests.releases.stored.asking import ANY_WORDS, differences, without_wording
+from tieout_client import audit
 from tieout_client.packs.command import verify
 from tieout_engine.versions import ENGINE
 
@@ -59,6 +63,27 @@ def test_what_was_left_half_done_can_be_finished(reopened):
 @on_each_database
 def test_a_new_pack_of_an_old_filing_verifies(reopened):
     assert_reaches_its_filed_value(reopened.folder)
+
+
+@on_each_database
+def test_an_audit_pack_of_its_journal_verifies_and_lists_what_its_tables_hold(reopened):
+    path = reopened.folder / stored.AUDIT_PACK
+    assert "none of those is left out" in "\n".join(verify(path, reopened.folder / stored.KEY))
+    sheets = sheets_in(members_of(path.read_bytes())[audit.WORKBOOK])
+    sheets["Roles"] = [row for row in sheets["Roles"] if row["Ended by"] in (None, "(expiry)")]
+    compared = {
+        "Proposals": ("Title", "State"),
+        "Findings": ("Finding", "State on the last day"),
+        "Tokens": ("User", "Token"),
+        "Roles": ("User", "Role"),
+        "Unapproved runs": ("Run", "Job"),
+    }
+    for name, headings in compared.items():
+        listed = set(map(itemgetter(*headings), sheets[name]))
+        assert listed
+        assert {each for each in listed if each[1] != "Cleared for personal data"} == set(
+            map(tuple, reopened.now["audit"][name])
+        )
 
 
 @pytest.mark.parametrize("release", RELEASES)

@@ -7,7 +7,7 @@ from typing import Any
 from tieout_client.packs import CHECKPOINT, ENTRIES, MASKABLE_KINDS, BadPack, payload_member, require
 from tieout_client.packs.members import Members
 from tieout_client.proofs import merkle
-from tieout_client.proofs.notes import BadNote, decoded, open_checkpoint
+from tieout_client.proofs.notes import BadNote, Checkpoint, decoded, open_checkpoint
 from tieout_engine.versions import Format
 
 
@@ -21,12 +21,16 @@ class Entry:
     payload: Any
 
 
+def checkpoint_of(members: Members) -> Checkpoint:
+    try:
+        return open_checkpoint(members.read(CHECKPOINT).decode(), [members.key])[0]
+    except BadNote as problem:
+        raise BadPack(f"{CHECKPOINT} {problem}.") from None
+
+
 class Journal:
     def __init__(self, members: Members) -> None:
-        try:
-            self.checkpoint, _ = open_checkpoint(members.read(CHECKPOINT).decode(), [members.key])
-        except BadNote as problem:
-            raise BadPack(f"{CHECKPOINT} {problem}.") from None
+        self.checkpoint = checkpoint_of(members)
         self._members, self.envelopes = members, {}
         self.masked: set[int] = set()
         with members.open(ENTRIES) as lines:

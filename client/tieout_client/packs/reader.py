@@ -19,16 +19,26 @@ from tieout_client.proofs.notes import PublicKey
 
 @contextmanager
 def checked_pack(path: Path, keys: Sequence[PublicKey], scratch: Path | None = None) -> Iterator[Pack]:
-    """Opens and checks a pack. Whatever is wrong with it, here or in the block, is raised as BadPack.
+    """Opens and checks a filing's pack. Whatever is wrong with it, here or in the block, is raised as BadPack."""
+    with signed_members(path, keys) as members, checked_filing(members, scratch) as pack:
+        yield pack
 
-    Its rows are unzipped in `scratch`, or else in the temporary folder.
-    """
+
+@contextmanager
+def checked_filing(members: Members, scratch: Path | None = None) -> Iterator[Pack]:
+    """Checks a filing's members. Its rows are unzipped in `scratch`, or else in the temporary folder."""
+    with TemporaryDirectory(prefix="tieout-", dir=scratch) as folder:
+        yield Pack(members, Journal(members), Path(folder))
+
+
+@contextmanager
+def signed_members(path: Path, keys: Sequence[PublicKey]) -> Iterator[Members]:
+    """Opens a pack of either kind. Whatever is wrong with it, here or in the block, is raised as BadPack."""
     require(not path.is_dir(), f"{path} is a folder. Verify the zip as it was downloaded.")
     try:
         _refuse_a_saved_reply(path)
-        with zipfile.ZipFile(path) as archive, TemporaryDirectory(prefix="tieout-", dir=scratch) as folder:
-            members = Members(archive, keys)
-            yield Pack(members, Journal(members), Path(folder))
+        with zipfile.ZipFile(path) as archive:
+            yield Members(archive, keys)
     except (zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, RuntimeError) as error:
         raise BadPack(f"{path.name} is damaged or cut short, or is not a zip: {error}") from error
     except OSError as error:

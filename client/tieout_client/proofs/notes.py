@@ -110,6 +110,13 @@ def open_checkpoint(note: str, keys: Iterable[PublicKey]) -> tuple[Checkpoint, P
     return Checkpoint(found[1], int(found[2]), decoded(found[3])), key
 
 
+def checkpoint_in(path: Path, keys: Iterable[PublicKey]) -> Checkpoint:
+    try:
+        return open_checkpoint(read_text(path).strip() + "\n", keys)[0]
+    except BadNote as problem:
+        raise BadFile(f"{path} {problem}.") from None
+
+
 def keys_in(path: Path) -> list[PublicKey]:
     if path.suffix.lower() == ".zip":
         raise BadFile(f"{path} is a zip. The pack comes first, and --key takes the file of the server's public key.")

@@ -1,11 +1,9 @@
-"""Downloads, and a table as CSV."""
+"""Downloads, and a table as CSV or XLSX."""
 
 import csv
 import io
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from datetime import datetime
-from decimal import Decimal
 from itertools import chain, islice
 from typing import Any
 
@@ -14,7 +12,7 @@ from django.http import StreamingHttpResponse
 from django.utils.text import slugify
 
 from lineage_app.core.batches import batches
-from tieout_engine import money
+from tieout_client.workbooks import TYPE, Sheet, as_text, check_size, workbook_pieces
 
 ROWS_A_PIECE = 1000
 _PIECES_AHEAD = 3
@@ -25,6 +23,13 @@ _NUMBER = re.compile(r"-[0-9]+(\.[0-9]+)?")
 def csv_response(name: str, header: Sequence[str], rows: Iterable[Sequence[object]]) -> StreamingHttpResponse:
     pieces = (piece.encode() for piece in csv_pieces(header, rows))
     return download(f"{file_stem(name)}.csv", "text/csv; charset=utf-8", pieces)
+
+
+def xlsx_response(
+    name: str, header: Sequence[str], rows: Iterable[Sequence[object]], *, count: int
+) -> StreamingHttpResponse:
+    check_size(count, len(header))
+    return download(f"{file_stem(name)}.xlsx", f"{TYPE}.sheet", workbook_pieces([Sheet("Sheet1", header, rows)]))
 
 
 def download(file_name: str, content_type: str, pieces: Iterator[bytes]) -> StreamingHttpResponse:
@@ -59,16 +64,6 @@ def in_batches(rows: QuerySet[Any], size: int = ROWS_A_PIECE) -> Iterator[Any]:
 
 def file_stem(name: str) -> str:
     return slugify(name)[:120] or "export"
-
-
-def as_text(value: object) -> str:
-    if type(value) is str:
-        return value
-    if isinstance(value, Decimal):
-        return money.plain(value)
-    if isinstance(value, datetime):
-        return value.isoformat()
-    return "" if value is None else str(value)
 
 
 def csv_pieces(header: Sequence[str], rows: Iterable[Sequence[object]]) -> Iterator[str]:

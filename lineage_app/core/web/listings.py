@@ -16,10 +16,10 @@ from django.http import HttpRequest, HttpResponseBase, StreamingHttpResponse
 from django.shortcuts import render
 
 from lineage_app.core.web.addresses import address_with
-from lineage_app.core.web.exports import as_text, csv_response, in_batches
+from lineage_app.core.web.exports import csv_response, in_batches, xlsx_response
 from lineage_app.core.web.templatetags.display import STYLES
-from lineage_app.core.web.workbooks import xlsx_response
 from lineage_app.formats import amounts
+from tieout_client.workbooks import as_text
 from tieout_engine import money
 from tieout_engine.errors import BadInput
 from tieout_engine.text import shortened

@@ -19,6 +19,7 @@ from reviews.changes.logic import UNKNOWN_LOGIC, has_known_logic
 from reviews.changes.models import Candidate
 from reviews.changes.superseded import why_superseded
 from reviews.changes.tasks.mapping_tables import REVIEW_REFERENCE, may_be_a_mapping
+from reviews.changes.unapproved_runs import journal_approval
 from reviews.changes.validation import provenance
 from reviews.proposals.models import Proposal, State
 from tieout_engine.sql.fingerprint import PERIOD
@@ -58,6 +59,8 @@ def check_run(work: Work, lease: HeldLease) -> None:
     with lease.atomic():
         scoped.save()
         report_causes(FindingOrigin(FindingCheck.APPROVAL, run.pk), causes)
+        if run.state == RunState.COMPLETE:
+            journal_approval(scoped, [each.message for each in causes if each.kind == FindingKind.UNAPPROVED_VERSION])
         mappings = (table for table in trace.tables.values() if may_be_a_mapping(table.tags) and not table.hop)
         request_work(REVIEW_REFERENCE, (table.dataset_pk for table in mappings))
 

@@ -1,6 +1,5 @@
-"""The pages for baselines, mapping tables, scope, and the lists for an audit."""
+"""The pages for baselines, mapping tables and scope."""
 
-from datetime import timedelta
 from functools import partial
 from itertools import filterfalse
 from typing import cast
@@ -8,7 +7,6 @@ from typing import cast
 from django.contrib import messages
 from django.http import Http404, HttpRequest, HttpResponseBase
 from django.shortcuts import get_object_or_404, redirect, render
-from django.utils import timezone
 from django.views.decorators.http import require_POST
 
 from lineage_app.accounts.authentication import signed_in
@@ -18,9 +16,7 @@ from lineage_app.core.web.listings import Column, Listing, render_page
 from lineage_app.findings.queries import visible_findings
 from lineage_app.graph.models import Dataset, Job
 from lineage_app.graph.scope.actions import put_in_scope
-from reviews.changes import audit
 from reviews.changes.actions import baselines, scope_removals
-from reviews.changes.forms import DaysForm
 from reviews.changes.logic import has_known_logic
 from reviews.changes.models import ReferenceContent
 from reviews.changes.views.changes import impact_listing
@@ -89,22 +85,3 @@ def leave_scope(request: HttpRequest, noun: str, subject_id: int) -> HttpRespons
     lede = "A risk officer has to approve. Its later runs are then not replayed, and need no approval."
     propose = partial(scope_removals.propose_removal, subject, actor=actor)
     return proposal_form_page(request, form, propose, subject, heading="Take it out of scope", lede=lede)
-
-
-def audit_lists(request: HttpRequest) -> HttpResponseBase:
-    today = timezone.localdate()
-    form = DaysForm({"first": today - timedelta(days=365), "last": today, **request.GET.dict()})
-    context: dict[str, object] = {"form": form}
-    if form.is_valid():
-        with refusals_shown_on(form):
-            changes = audit.changes_in(signed_in(request), **form.cleaned_data)
-            runs = audit.runs_without_approval(**form.cleaned_data)
-            search = ["logic_json__job", "logic_json__label", "proposal__state", "proposal__approved_by"]
-            context["changes"] = Listing(
-                request, "changes", "Changes", changes, audit.CHANGE_COLUMNS, search, 25, "None."
-            )
-            search = ["run__run_id", "run__job__name", "approved_by"]
-            context["runs"] = Listing(
-                request, "runs", "Runs without approval", runs, audit.RUN_COLUMNS, search, 25, "None."
-            )
-    return render_page(request, "changes/audit.html", context)

@@ -8,12 +8,12 @@ from functools import cache
 from itertools import count
 from typing import Any
 
-from lineage_app.core.web.workbooks import MAX_DIGITS
 from lineage_app.formats.filed_files.currencies import Currency
 from lineage_app.formats.filed_files.form_sheets import FIRST_CODE, HEADER, LABELS
 from reviews.filings.definitions import Schedule
 from reviews.filings.form_layout import Block, Heading, lay_out
 from reviews.filings.models import FiledLine, Filing
+from tieout_client.workbooks import MAX_DIGITS
 from tieout_engine import money
 from tieout_engine.report_lines import LineKind
 

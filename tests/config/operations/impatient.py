@@ -11,8 +11,7 @@ from django.views.decorators.csrf import csrf_exempt
 from lineage_app.config.wsgi import application
 from lineage_app.core.web import idle_clients
 from lineage_app.core.web.bodies import whole_body
-from lineage_app.core.web.exports import csv_response
-from lineage_app.core.web.workbooks import xlsx_response
+from lineage_app.core.web.exports import csv_response, xlsx_response
 
 __all__ = ["application"]
 idle_clients.SENDER_SECONDS = idle_clients.READER_SECONDS = 3

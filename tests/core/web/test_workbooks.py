@@ -6,9 +6,10 @@ import pytest
 from openpyxl import load_workbook
 from python_calamine import CalamineWorkbook
 
-from lineage_app.core.web import workbooks
+from lineage_app.core.web.exports import xlsx_response
 from lineage_app.journal.models import Entry
 from tests.support.sharing import shared
+from tieout_client import workbooks
 from tieout_engine.errors import TooLarge
 
 
@@ -17,7 +18,7 @@ def cells(response):
 
 
 def written(value):
-    [title], [cell] = cells(workbooks.xlsx_response("t", ["=title"], [[value]], count=1))
+    [title], [cell] = cells(xlsx_response("t", ["=title"], [[value]], count=1))
     assert (title.value, title.data_type) == ("=title", "s")
     return cell
 
@@ -32,7 +33,7 @@ def test_text_stays_text(text):
 
 def test_a_long_table_with_gaps_and_control_characters_is_read_back_whole():
     rows = [[f"a\x01_x0041_\r{number}", "", number] for number in range(5000)]
-    response = workbooks.xlsx_response("t", ["a", "b", "c"], rows, count=len(rows))
+    response = xlsx_response("t", ["a", "b", "c"], rows, count=len(rows))
     assert (
         CalamineWorkbook.from_filelike(io.BytesIO(response.getvalue()))
         .get_sheet_by_index(0, load_merged_cells=False)
@@ -71,7 +72,7 @@ def test_a_cell_that_is_too_long_is_refused_and_not_cut(text):
 def test_rows_beyond_the_count_are_not_dropped(monkeypatch):
     monkeypatch.setattr(workbooks, "MAX_ROWS", 1)
     with pytest.raises(TooLarge):
-        workbooks.xlsx_response("t", ["n"], [[1], [2]], count=1)
+        xlsx_response("t", ["n"], [[1], [2]], count=1)
 
 
 def test_a_line_s_rows_are_exported_on_record_or_refused_past_the_limit(bank, people, monkeypatch):
@@ -87,4 +88,4 @@ def test_a_line_s_rows_are_exported_on_record_or_refused_past_the_limit(bank, pe
 
 def test_a_table_too_large_for_a_zip_is_refused_before_its_first_byte():
     with pytest.raises(TooLarge, match="30,000,000 cells"):
-        workbooks.xlsx_response("t", ["title"] * 30, [], count=1_000_000)
+        xlsx_response("t", ["title"] * 30, [], count=1_000_000)

@@ -10,6 +10,7 @@ from tests.releases import ROOT
 from tests.support.live import installation
 
 PACK, KEY, SPOOL, ANSWERS = "pack.zip", "public-key.txt", "spool.zip", "answers.json.gz"
+AUDIT_PACK = "audit-pack.zip"
 BACKUP, DUMP, HOME = "backup.tar.gz", "dump.sql.gz", "home.zip"
 
 

@@ -15,8 +15,13 @@ from django.core.management import call_command
 from django.db import connection
 from django.utils import timezone
 
+from lineage_app.accounts.models import Token, User
+from lineage_app.accounts.roles import Role
 from lineage_app.core.work.tasks import do_pending
+from lineage_app.findings.models import Finding
+from lineage_app.graph.scope.models import ScopedRun
 from reviews.filings.models import LineProof
+from reviews.proposals.models import Proposal
 from tests.evidence.integrity.superuser import seal, verdict
 from tests.releases import stored
 from tests.releases.stored.asking import ask, serving
@@ -44,6 +49,7 @@ def main():
     proofs = LineProof.objects.filter(line__filing__progress__expired_at=None)
     later = "line__later_proof__engine", "line__later_proof__is_due_to_engine"
     found["proofs"] = list(proofs.values_list("engine", "is_frozen", *later))
+    found["audit"] = _audit(tokens, scratch)
     call_command("rebuild")
     found["rebuilt"] = answers()
     _set_clock(then + timedelta(days=30 * 365))
@@ -74,6 +80,25 @@ def _restore(fixtures):
         subprocess.run(command, input=gzip.decompress((fixtures / stored.DUMP).read_bytes()), check=True)
         call_command("migrate", verbosity=0)
     settings.SECRET_KEY = (settings.TIEOUT_HOME / "secret-key").read_text()  # as the next command would read it
+
+
+def _audit(tokens, scratch):
+    """Downloads an audit pack of all time, and returns what the tables say that it should list."""
+    asked = ask(tokens, "auditor POST /audit/packs", {"first": "2020-01-01", "last": "2099-12-31"})
+    settle()
+    (scratch / stored.AUDIT_PACK).write_bytes(
+        ask(tokens, f"auditor GET /audit/packs/{asked['body']['id']}.zip")["body"]
+    )
+    runs = ScopedRun.objects.filter(run__state="COMPLETE").exclude(proposal_id__isnull=False, is_ratified=False)
+    return {
+        "Proposals": [(each.title, each.get_state_display()) for each in Proposal.objects.all()],
+        "Findings": [(each.pk, each.get_state_display()) for each in Finding.objects.all()],
+        "Tokens": list(Token.objects.values_list("user__username", "pk")),
+        "Roles": [
+            (user.username, Role(role).label) for user in User.objects.filter(is_active=True) for role in user.roles
+        ],
+        "Unapproved runs": list(runs.values_list("run__run_id", "run__job__name")),
+    }
 
 
 def _carry_on(recorded, fixtures, scratch):

@@ -1,19 +1,19 @@
-"""A table as XLSX, streamed. What a sheet cannot hold is refused, never cut.
+"""Writes tables as XLSX, streamed. What a sheet cannot hold is refused, never cut.
 
-The XML is written here because the libraries for it produce nothing until they have seen the last row.
+The XML is written here because the libraries for it produce nothing until they have seen the last row. An audit pack's
+workbook is checked by writing it again, so other XML for the same tables is another format of audit packs.
 """
 
 import io
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from datetime import datetime
 from decimal import Decimal
-from xml.sax.saxutils import escape
+from typing import NamedTuple
+from xml.sax.saxutils import escape, quoteattr
 from zipfile import ZIP_DEFLATED, ZipFile
 
-from django.http import StreamingHttpResponse
-
-from lineage_app.core.batches import batches
-from lineage_app.core.web.exports import ROWS_A_PIECE, as_text, download, file_stem
+from tieout_engine import money
 from tieout_engine.errors import TooLarge
 from tieout_engine.text import storable
 
@@ -26,7 +26,7 @@ MAX_CELLS = 20_000_000
 MAX_DIGITS = 15
 MAX_PLACES = 30
 
-_TYPE = "application/vnd.openxmlformats-officedocument.spreadsheetml"
+TYPE = "application/vnd.openxmlformats-officedocument.spreadsheetml"
 _SCHEMAS = "http://schemas.openxmlformats.org"
 _MAIN, _RELATION = f"{_SCHEMAS}/spreadsheetml/2006/main", f"{_SCHEMAS}/officeDocument/2006/relationships"
 # Characters that XML cannot hold are written as _x0001_, so text that looks like that has to be escaped too.
@@ -34,15 +34,29 @@ _ESCAPED = re.compile(r"[\x01-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]|_(?=x[0-9A-Fa-f
 # The cell styles: plain, bold, and then one for each number of decimal places.
 _BOLD, _FIRST_NUMBER = 1, 2
 _PLACES = range(MAX_PLACES + 1)
+_ROWS_A_PIECE = 1000
 
 
-def xlsx_response(
-    name: str, header: Sequence[str], rows: Iterable[Sequence[object]], *, count: int
-) -> StreamingHttpResponse:
-    _check_fit(count, MAX_ROWS, "rows")
-    _check_fit(len(header), MAX_COLUMNS, "columns")
-    _check_fit(count * len(header), MAX_CELLS, "cells")
-    return download(f"{file_stem(name)}.xlsx", f"{_TYPE}.sheet", _pieces(header, rows))
+class Sheet(NamedTuple):
+    name: str
+    header: Sequence[str]
+    rows: Iterable[Sequence[object]]
+
+
+def as_text(value: object) -> str:
+    if type(value) is str:
+        return value
+    if isinstance(value, Decimal):
+        return money.plain(value)
+    if isinstance(value, datetime):
+        return value.isoformat()
+    return "" if value is None else str(value)
+
+
+def check_size(rows: int, columns: int) -> None:
+    _check_fit(rows, MAX_ROWS, "rows")
+    _check_fit(columns, MAX_COLUMNS, "columns")
+    _check_fit(rows * columns, MAX_CELLS, "cells")
 
 
 class _Outbox(io.BytesIO):
@@ -57,19 +71,32 @@ class _Outbox(io.BytesIO):
         return written
 
 
-def _pieces(header: Sequence[str], rows: Iterable[Sequence[object]]) -> Iterator[bytes]:
-    outbox, count = _Outbox(), 0
+def workbook_pieces(sheets: Sequence[Sheet]) -> Iterator[bytes]:
+    outbox = _Outbox()
     with ZipFile(outbox, "w", ZIP_DEFLATED) as archive:
-        for name, content in _fixed_parts().items():
+        for name, content in fixed_parts(sheets).items():
             archive.writestr(name, content)
-        with archive.open("xl/worksheets/sheet1.xml", "w") as sheet:
-            sheet.write(_sheet_start(header).encode())
-            for some in batches(rows, ROWS_A_PIECE):
-                _check_fit(count := count + len(some), MAX_ROWS, "rows")  # the table can grow after it was counted
-                sheet.write("".join(f"<row>{''.join(map(_cell, row))}</row>" for row in some).encode())
-                yield outbox.take()
-            sheet.write(b"</sheetData></worksheet>")
+        for name, sheet in sheet_parts(sheets).items():
+            with archive.open(name, "w") as part:
+                for number, xml in enumerate(sheet_xml(sheet), 1):
+                    part.write(xml.encode())
+                    if number % _ROWS_A_PIECE == 0:
+                        yield outbox.take()
     yield outbox.take()
+
+
+def sheet_parts(sheets: Sequence[Sheet]) -> dict[str, Sheet]:
+    """Returns the sheets by their names in the zip."""
+    return {f"xl/worksheets/sheet{number}.xml": sheet for number, sheet in enumerate(sheets, 1)}
+
+
+def sheet_xml(sheet: Sheet) -> Iterator[str]:
+    """Yields the XML up to the end of the header, then that of each row, and then the rest."""
+    yield _sheet_start(sheet.header)
+    for count, row in enumerate(sheet.rows, 1):
+        _check_fit(count, MAX_ROWS, "rows")  # the table can grow after it was counted
+        yield f"<row>{''.join(map(_cell, row))}</row>"
+    yield "</sheetData></worksheet>"
 
 
 def _sheet_start(header: Sequence[str]) -> str:
@@ -99,7 +126,12 @@ def _text_cell(text: str, style: int = 0) -> str:
     return f'<c s="{style}" t="inlineStr"><is><t xml:space="preserve">{content}</t></is></c>'
 
 
-def _fixed_parts() -> dict[str, str]:
+def fixed_parts(sheets: Sequence[Sheet]) -> dict[str, str]:
+    """Returns all that a workbook holds besides the sheets themselves, by its name in the zip."""
+    parts = sheet_parts(sheets)
+    types = (f'<Override PartName="/{name}" ContentType="{TYPE}.worksheet+xml"/>' for name in parts)
+    tabs = (f'<sheet name={quoteattr(each.name)} sheetId="{n}" r:id="r{n}"/>' for n, each in enumerate(sheets, 1))
+    targets = [*(("worksheet", name.removeprefix("xl/")) for name in parts), ("styles", "styles.xml")]
     formats = (f'<numFmt numFmtId="{164 + n}" formatCode="#,##0{"." * (n > 0)}{"0" * n}"/>' for n in _PLACES)
     numbers = (f'<xf numFmtId="{164 + n}" fontId="0" applyNumberFormat="1"/>' for n in _PLACES)
     font = '<sz val="11"/><name val="Calibri"/>'
@@ -107,15 +139,15 @@ def _fixed_parts() -> dict[str, str]:
         "[Content_Types].xml": (
             f'<Types xmlns="{_SCHEMAS}/package/2006/content-types">'
             '<Default Extension="rels" ContentType="application/vnd.openxmlformats-package.relationships+xml"/>'
-            f'<Override PartName="/xl/workbook.xml" ContentType="{_TYPE}.sheet.main+xml"/>'
-            f'<Override PartName="/xl/worksheets/sheet1.xml" ContentType="{_TYPE}.worksheet+xml"/>'
-            f'<Override PartName="/xl/styles.xml" ContentType="{_TYPE}.styles+xml"/></Types>'
+            f'<Override PartName="/xl/workbook.xml" ContentType="{TYPE}.sheet.main+xml"/>'
+            f"{''.join(types)}"
+            f'<Override PartName="/xl/styles.xml" ContentType="{TYPE}.styles+xml"/></Types>'
         ),
-        "_rels/.rels": _relationships(officeDocument="xl/workbook.xml"),
-        "xl/_rels/workbook.xml.rels": _relationships(worksheet="worksheets/sheet1.xml", styles="styles.xml"),
+        "_rels/.rels": _relationships([("officeDocument", "xl/workbook.xml")]),
+        "xl/_rels/workbook.xml.rels": _relationships(targets),
         "xl/workbook.xml": (
             f'<workbook xmlns="{_MAIN}" xmlns:r="{_RELATION}"><bookViews><workbookView/></bookViews>'
-            '<sheets><sheet name="Sheet1" sheetId="1" r:id="worksheet"/></sheets></workbook>'
+            f"<sheets>{''.join(tabs)}</sheets></workbook>"
         ),
         "xl/styles.xml": (
             f'<styleSheet xmlns="{_MAIN}"><numFmts>{"".join(formats)}</numFmts>'
@@ -128,8 +160,9 @@ def _fixed_parts() -> dict[str, str]:
     }
 
 
-def _relationships(**targets: str) -> str:
-    listed = (f'<Relationship Id="{kind}" Type="{_RELATION}/{kind}" Target="{to}"/>' for kind, to in targets.items())
+def _relationships(targets: Sequence[tuple[str, str]]) -> str:
+    numbered = enumerate(targets, 1)
+    listed = (f'<Relationship Id="r{n}" Type="{_RELATION}/{kind}" Target="{to}"/>' for n, (kind, to) in numbered)
     return f'<Relationships xmlns="{_SCHEMAS}/package/2006/relationships">{"".join(listed)}</Relationships>'
 
 
