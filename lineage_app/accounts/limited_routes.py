@@ -29,7 +29,7 @@ FOR_LIMITED_READERS = (
     | _routes(
         "GET",
         *("tokens", "password", "authenticator", "api-docs", "api-schema", "api-no-such-route", "policy", "api-policy"),
-        *("home", "trend", "queue", "api-queue", "search", "history", "entry"),
+        *("home", "trend", "board", "queue", "api-queue", "search", "history", "entry"),
         *("api-filings", "filing", "api-filing", "sign-off", "api-sign-off", "comparison", "api-comparison"),
         *("line", "api-line", "api-ties", "api-questions", "filing-replays", "api-filing-replays"),
         *("filing-ledger", "ledger-left-out", "line-accounts", "trial-balance", "api-ledger", "api-ledger-ties"),

@@ -23,6 +23,21 @@ def rolled_up(entered: ByCode, totals: Mapping[str, ByCode]) -> dict[str, Decima
     return moved
 
 
+def without_loops(totals: Mapping[str, ByCode]) -> dict[str, ByCode]:
+    """Returns the totals, less those that only restate another."""
+    _parts_first(kept := dict(totals))
+    return kept
+
+
+def own_amounts(amounts: ByCode, totals: Mapping[str, ByCode]) -> dict[str, Decimal]:
+    """Returns each amount less what its parts hold, so that nothing is in two. The totals must have no loop.
+
+    {"A": 5, "T": 7} with T = A + B gives {"A": 5, "T": 2}.
+    """
+    rest = {code: money.difference(amounts[code], _sum_of(totals[code], amounts)) for code in totals if code in amounts}
+    return {**amounts, **rest}
+
+
 def _reached(entered: ByCode, totals: Mapping[str, ByCode]) -> dict[str, ByCode]:
     totals_with = grouped(((part, total) for total, parts in totals.items() for part in parts), lambda pair: pair[0])
     reached, waiting = set[str](), list(entered)

@@ -52,6 +52,7 @@ SECTIONS = {
     "Reports": [
         Tab("Reports", "reports", ("new-report",)),
         Tab("Entities", "entities"),
+        Tab("How much is proven", "board"),
         Tab("Critical data elements", "data-elements"),
     ],
     "Lineage": [

@@ -21,13 +21,10 @@ from reviews.filings import queries
 from reviews.filings.models import FiledLine, Filing
 from reviews.pages.figures import comparable_filings, in_units, line_address, values_of
 from tieout_engine import money
-from tieout_engine.report_lines import LineKind
 from tieout_engine.text import shortened
 
 PERIODS = 8
 SPARK_WIDTH, SPARK_HEIGHT = 72, 16
-# 1.0.0 had only amounts, and stated no kind.
-_IS_AMOUNT = Q(pinned_definition__kind=LineKind.AMOUNT.value) | Q(pinned_definition__kind__isnull=True)
 
 
 @dataclass
@@ -93,7 +90,7 @@ def trends_of(reader: User, filing: Filing, *, largest: int | None = None) -> Tr
 
 def _most_moved(filing: Filing, prior: list[Filing], count: int) -> list[str]:
     """Returns the codes of the amounts that moved most. A count or a ratio cannot be ranked among them."""
-    amounts: Any = filing.lines.numbers().filter(_IS_AMOUNT).values_list("code", "filed")
+    amounts: Any = filing.lines.amounts().values_list("code", "filed")
     before = dict(FiledLine.objects.numbers().filter(filing__in=prior).order_by().values_list("code", "filed"))
     moved = {code: abs(filed - before.get(code, filed)) for code, filed in (amounts if prior else amounts[:count])}
     return nlargest(count, moved, key=moved.__getitem__)

@@ -4,6 +4,7 @@ from django.urls import path
 
 from lineage_app.core.database.replica import on_replica
 from reviews.pages import (
+    board,
     columns,
     datasets,
     events,
@@ -31,6 +32,7 @@ urlpatterns = [
     path("findings/<int:finding_id>", findings.finding, name="finding"),
     path("findings/<int:finding_id>/assign", findings.assign, name="assign-finding"),
     path("findings/<int:finding_id>/comment", findings.comment, name="comment-on-finding"),
+    path("board", board.board, name="board"),
     path("queue", home.queue_page, name="queue"),
     path("history/<slug:noun>/<int:record_id>", history.history, name="history"),
     path("journal/<int:entry_id>", history.entry, name="entry"),

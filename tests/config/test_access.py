@@ -44,7 +44,7 @@ GET_BY_ANYONE = {
     *("api-docs", "api-filing", "api-filings", "api-line", "api-report", "api-run", "api-schema", "api-status"),
     *("api-trace", "column", "dataset", "datasets", "event", "event-payload", "events", "filing", "home", "job"),
     *("jobs", "line", "password", "report", "reports", "run", "runs", "search", "tokens", "api-metrics", "trend"),
-    "lineage",
+    *("lineage", "board"),
 }
 ALLOWED = {
     **{("GET", name): ANYONE for name in GET_BY_ANYONE},

@@ -103,7 +103,7 @@ class Lists:
             [],
             *(["Not covered", each] for each in NOT_COVERED),
         ]
-        return Sheet("About", ["Audit pack", ""], rows)
+        return Sheet("About", ["Audit pack", "Details"], rows)
 
 
 def _for_a_cell(value: Any) -> object:

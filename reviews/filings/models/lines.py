@@ -7,6 +7,7 @@ from typing import Self
 
 import msgspec
 from django.db import models
+from django.db.models import Q
 from django.urls import reverse
 
 from lineage_app.core.database.fields import MoneyField
@@ -29,6 +30,11 @@ class FiledLineQuerySet(models.QuerySet["FiledLine"]):
     def numbers(self) -> Self:
         """Leaves out the blank lines and those that hold text."""
         return self.exclude(filed=None)
+
+    def amounts(self) -> Self:
+        """Leaves out all but the numbers that are money. Release 1.0.0 had only those, and stated no kind."""
+        is_amount = Q(pinned_definition__kind=LineKind.AMOUNT.value) | Q(pinned_definition__kind__isnull=True)
+        return self.numbers().filter(is_amount)
 
     def with_statuses(self) -> Self:
         """Loads each line's proofs, without their traces and cells."""

@@ -134,7 +134,7 @@ def test_it_has_no_event_and_no_row_and_masks_a_secret_that_an_earlier_release_j
     ] == []
     masked = Entry.objects.get(kind="policy_proposed").pk
     assert f"secrets in them are masked: entries {masked}." in pack.verify()
-    assert pack.rows("About", None, **{"Audit pack": "Masked entries"}) == [str(masked)]
+    assert pack.rows("About", "Details", **{"Audit pack": "Masked entries"}) == [str(masked)]
 
 
 def add_events(count):

@@ -20,6 +20,6 @@ def check_again(apps: StateApps, schema_editor: object) -> None:
 
 
 class Migration(migrations.Migration):
-    dependencies = [("changes", "0002_exact_spelling"), ("findings", "0001_initial")]
+    dependencies = [("audit", "0001_initial"), ("changes", "0002_exact_spelling"), ("findings", "0001_initial")]
 
     operations = [migrations.RunPython(check_again, migrations.RunPython.noop)]
