@@ -48,7 +48,7 @@ def audit(request: HttpRequest) -> HttpResponseBase:
         ]
         packs = list(actions.visible_packs(reader).select_related("reader")[:20])
         context["packs"] = Listing(request, "packs", "Packs of the last week", packs, columns, has_controls=False)
-    return render(request, "audit/audit.html", context)
+    return render(request, "evidence/audit/audit.html", context)
 
 
 def _state(pack: AuditPack) -> str:
@@ -60,11 +60,11 @@ def audit_pack(request: HttpRequest, pack_id: int) -> HttpResponseBase:
     try:
         pack = actions.find_pack(reader := signed_in(request), pack_id)
     except WrongState as refusal:
-        return render(request, "audit/pack.html", {"reason": refusal.message}, status=refusal.status)
+        return render(request, "evidence/audit/pack.html", {"reason": refusal.message}, status=refusal.status)
     if pack.is_built and "download" in request.GET:
         return FileResponse(actions.open_pack(pack, reader=reader), as_attachment=True, filename=pack.file_name)
     context = {"pack": pack, "key": load_keys().current.public, "not_covered": NOT_COVERED}
-    return render(request, "audit/pack.html", context)
+    return render(request, "evidence/audit/pack.html", context)
 
 
 urlpatterns = [path("audit", audit, name="audit"), path("audit/packs/<int:pack_id>", audit_pack, name="audit-pack")]
