@@ -38,7 +38,8 @@ def topic_of(kind: str) -> Topic | None:
 
 def may_be_masked(kind: str) -> bool:
     """Returns whether such an entry can quote a pipeline. Decisions, access and the policy are held to their hashes."""
-    return topic_of(kind) is not Topic.ACCESS and not kind.startswith(("proposal_", "policy_set"))
+    is_decision = kind.startswith("proposal_") and kind != "proposal_lapsed"
+    return not (is_decision or kind == "policy_set" or topic_of(kind) is Topic.ACCESS)
 
 
 class Entry(NamedTuple):

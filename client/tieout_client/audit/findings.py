@@ -6,7 +6,8 @@ from datetime import datetime
 from typing import Any
 
 from tieout_client.audit.entries import Days, Entry, amount, in_words, table
-from tieout_client.audit.proposals import Proposal, Proposals
+from tieout_client.audit.incidents import Incidents
+from tieout_client.audit.proposals import Proposals
 from tieout_client.workbooks import Sheet
 from tieout_engine.money import DOLLAR
 
@@ -16,7 +17,11 @@ _ENDINGS = {"finding_closed": "The finding closed", "finding_updated": "The find
 @dataclass
 class Waiver:
     given: Entry
-    proposal: Proposal
+    # The proposal or the incident in which it was decided.
+    basis: str = "No approval"
+    proposed_by: str | None = None
+    approved_by: str | None = None
+    reason: str = ""
     ended: Entry | None = None
 
 
@@ -29,8 +34,8 @@ class Finding:
 
 
 class Findings:
-    def __init__(self, days: Days, proposals: Proposals) -> None:
-        self._days, self._proposals = days, proposals
+    def __init__(self, days: Days, proposals: Proposals, incidents: Incidents) -> None:
+        self._days, self._proposals, self._incidents = days, proposals, incidents
         self._all: dict[int, Finding] = {}
         self._waivers: list[Waiver] = []
 
@@ -45,14 +50,22 @@ class Findings:
         if finding.waiver and "state" in entry.facts:
             finding.waiver.ended, finding.waiver = entry, None
         if entry.kind == "finding_waived":
-            if (proposal := self._proposals.carried_out_by(entry, "waiver")) is None:
-                raise ValueError(f"entry {entry.number} waives a finding without an approval")
-            finding.waiver = Waiver(entry, proposal)
+            finding.waiver = self._waiver(entry)
             self._waivers.append(finding.waiver)
         elif entry.kind == "finding_closed":
             finding.closed_at = entry.at
             if entry.at < self._days.start:
                 del self._all[number]
+
+    def _waiver(self, given: Entry) -> Waiver:
+        """A finding is waived by a proposal, or by a decision not to amend a filing for that same error."""
+        if proposal := self._proposals.carried_out_by(given, "waiver"):
+            return Waiver(given, str(proposal), proposal.first.actor, proposal.approved_by, proposal.facts["reason"])
+        if decisions := self._incidents.decisions_behind(given):
+            basis = ", ".join(f"Incident {each.facts['incident']}" for each in decisions)
+            deciders = " and ".join(dict.fromkeys(str(each.actor) for each in decisions))
+            return Waiver(given, basis, None, deciders, " ".join(each.facts["reason"] for each in decisions))
+        return Waiver(given)
 
     def sheets(self, as_of: datetime) -> list[Sheet]:
         def age(finding: Finding) -> int:
@@ -93,14 +106,14 @@ _STATED: dict[str, Stated] = {
     "Message": lambda facts: facts["message"],
 }
 _WAIVER_COLUMNS: dict[str, Callable[[Waiver], object]] = {
-    "Proposal": lambda waiver: str(waiver.proposal),
+    "Approval": lambda waiver: waiver.basis,
     "Finding": lambda waiver: waiver.given.facts["id"],
     "From": lambda waiver: waiver.given.at,
     "Until": lambda waiver: waiver.ended and waiver.ended.at,
-    "Why it ended": lambda waiver: waiver.ended and _ENDINGS.get(waiver.ended.kind, "It was revoked"),
-    "Proposed by": lambda waiver: waiver.proposal.first.actor,
-    "Approved by": lambda waiver: waiver.proposal.approved_by,
-    "Reason": lambda waiver: waiver.proposal.facts["reason"],
+    "Why it ended": lambda waiver: waiver.ended and _ENDINGS.get(waiver.ended.kind, "Its approval ended"),
+    "Proposed by": lambda waiver: waiver.proposed_by,
+    "Approved by": lambda waiver: waiver.approved_by,
+    "Reason": lambda waiver: waiver.reason,
     **{title: _as_waived(value_of) for title, value_of in _STATED.items()},
     "Entry": lambda waiver: waiver.given.number,
 }

@@ -31,9 +31,16 @@ class Incidents:
     def __init__(self, days: Days) -> None:
         self._days = days
         self._steps: defaultdict[int, list[Entry]] = defaultdict(list)
+        self._settling: defaultdict[int, list[Entry]] = defaultdict(list)
 
     def add(self, entry: Entry) -> None:
-        self._steps[entry.facts["incident"]].append(entry)
+        (steps := self._steps[entry.facts["incident"]]).append(entry)
+        if entry.kind == "incident_settled_finding":
+            self._settling[entry.facts["finding"]] += (e for e in steps if e.number == entry.facts["decision_entry"])
+
+    def decisions_behind(self, waiver: Entry) -> list[Entry]:
+        """Returns the decisions not to amend that have just had this finding waived."""
+        return self._settling.pop(waiver.facts["id"], [])
 
     def sheets(self) -> list[Sheet]:
         incidents = map(Incident, self._steps.values())

@@ -44,8 +44,8 @@ class Lists:
         self._counts: Counter[tuple[str, bool]] = Counter()
         self._latest = ""
         proposals = self._proposals = Proposals(days)
-        self._configuration, self._findings = Configuration(days, proposals), Findings(days, proposals)
         self._runs, self._access, self._incidents = Runs(days), Access(days), Incidents(days)
+        self._configuration, self._findings = Configuration(days, proposals), Findings(days, proposals, self._incidents)
         self._readers: dict[Topic | None, Callable[[Entry], None]] = {
             Topic.PROPOSALS: proposals.add,
             Topic.CONFIGURATION: self._configuration.add,

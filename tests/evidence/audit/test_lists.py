@@ -19,6 +19,7 @@ from lineage_app.journal import actions as journal
 from reviews.proposals.actions.proposals import propose
 from reviews.proposals.models import Proposal, ProposalKind, State
 from tests.accounts.test_sso import VARIABLES
+from tests.incidents.group import Group
 from tests.support import PASSWORD
 from tests.support.bank import settle
 from tests.support.desk import TOTAL, named
@@ -150,13 +151,35 @@ def test_what_began_before_the_range_is_listed_if_it_lasted_into_it(desk, people
         (within["id"], "Closed", 90),
         (after["id"], "Open", 171),
     ]
-    [(name, since, until, why)] = pack.rows("Waivers", "Proposal", "From", "Until", "Why it ended")
-    assert (name, since[:10], until[:10], why) == (f"Waiver {waiver}", "2030-01-10", "2030-07-05", "It was revoked")
+    [(name, since, until, why)] = pack.rows("Waivers", "Approval", "From", "Until", "Why it ended")
+    assert (name, since[:10], until[:10], why) == (f"Waiver {waiver}", "2030-01-10", "2030-07-05", "Its approval ended")
     assert pack.rows("Proposals", "Proposal", "State on the last day", "State") == [
         (f"Change {waiting}", "Awaiting a decision", "Approved"),
         (f"Change {acted_on}", "Approved", "Approved"),
     ]
     assert "The last day was not over" not in pack.verify()
+
+
+@pytest.mark.one_database
+def test_an_incident_is_listed_with_its_decisions_and_the_finding_that_they_waived(bank, audit_of):
+    group = shared(Group(bank).filed)
+    group.open()
+    group.decide(group.parent, False)
+    group.run("east", first="90000.00")
+    amendment = group.decide(group.east, True)["amendment"]
+    assert audit_of().rows("Incidents", "State") == ["Open"]
+    group.sign(amendment)
+
+    pack = audit_of()
+    [(number, state)] = pack.rows("Incidents", "Incident", "State", **{"Opened by": "preparer"})
+    assert state == "Closed"
+    assert pack.rows("Incident history", "Entity", "Decision", "Largest", "Who", What="Incident decided") == [
+        ("parent", "Do not amend", 810000, "risk_officer"),
+        ("east", "Amend", 810000, "risk_officer"),
+    ]
+    assert pack.rows("Waivers", "Approval", "Approved by") == [(f"Incident {number}", "risk_officer")]
+    assert b"ln-1" not in b"".join(pack.members.values())
+    assert audit_of(first="2098-01-01").rows("Incidents", "State") == []
 
 
 def test_roles_and_tokens_are_listed_for_as_long_as_they_were_held(people, audit_of, go_to, settings):
