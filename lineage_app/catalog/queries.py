@@ -120,12 +120,18 @@ def _matches(text: str) -> Iterator[Match]:
     wanted, as_json = text.casefold(), msgspec.json.encode(text).decode()[1:-1]
     rows = Statement.objects.filter(content__icontains=as_json), ManualNote.objects.filter(text__icontains=text)
     candidates = {pair for some in rows for pair in some.values_list("dataset", "job")}
-    for position, (model, entries_of) in enumerate([(Dataset, dataset_entries), (Job, job_entries)]):
-        for ids in batches(sorted(filter(None, (pair[position] for pair in candidates))), 500):
-            entries = entries_of(ids)
-            for subject in model._default_manager.filter(pk__among=ids).order_by("pk"):
-                entry = entries[subject.pk]
-                # A candidate's text may have been replaced, or overridden by a person.
-                holding = (key for key in entry.stated | entry.manual if wanted in entry.value(*key).text.casefold())
-                for column in sorted({column for _, column in holding}):
-                    yield Match(subject, column, entry, subject.get_absolute_url())
+    for subject, entry in _with_entries(candidates):
+        # A candidate's text may have been replaced, or overridden by a person.
+        holding = (key for key in entry.stated | entry.manual if wanted in entry.value(*key).text.casefold())
+        for column in sorted({column for _, column in holding}):
+            yield Match(subject, column, entry, subject.get_absolute_url())
+
+
+def _with_entries(pairs: set[tuple[int | None, int | None]]) -> Iterator[tuple[Subject, Entry]]:
+    """Takes pairs of a dataset's id and a job's, and reads a few at a time, since a search stops at its limit."""
+    for ids in batches(sorted(pk for pk, _ in pairs if pk), 500):
+        entries = dataset_entries(ids)
+        yield from ((each, entries[each.pk]) for each in Dataset.objects.filter(pk__among=ids).order_by("pk"))
+    for ids in batches(sorted(pk for _, pk in pairs if pk), 500):
+        entries = job_entries(ids)
+        yield from ((each, entries[each.pk]) for each in Job.objects.filter(pk__among=ids).order_by("pk"))

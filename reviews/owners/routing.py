@@ -104,7 +104,7 @@ def _owners_of_jobs(findings: Sequence[Finding]) -> dict[Finding, list[str]]:
     for run, dataset in RunOutput.objects.filter(run__among=run_ids).values_list("run", "dataset"):
         written[run].add(dataset)
     of_jobs = {each: owners.names for each, pk in jobs.items() if (owners := entries[pk].owners())}
-    return _names_on({each: written[each.run_id] for each in jobs}) | of_jobs
+    return _names_on({each: written[each.run_id or 0] for each in jobs}) | of_jobs
 
 
 def _names_on(datasets: dict[Finding, set[int]]) -> dict[Finding, list[str]]:
