@@ -83,6 +83,7 @@ def two_snapshots(form):
 
 
 TYPED = {
+    **{f"describe-{noun}": {"definition": "{}"} for noun in ("dataset", "job", "column")},
     "assign-finding": {"due_on": "2031-01-31"},
     "authenticator": lambda form: {"code": offered_code(form.tab)},
     "dataset": {"key": "pii", "subject": "account"},
