@@ -1,6 +1,6 @@
 """Works out which owners and definitions hold, and finds them by their words."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field
 from datetime import datetime
 from itertools import islice
@@ -127,7 +127,7 @@ def _matches(text: str) -> Iterator[Match]:
             yield Match(subject, column, entry, subject.get_absolute_url())
 
 
-def _with_entries(pairs: set[tuple[int | None, int | None]]) -> Iterator[tuple[Subject, Entry]]:
+def _with_entries(pairs: Collection[tuple[int | None, int | None]]) -> Iterator[tuple[Subject, Entry]]:
     """Takes pairs of a dataset's id and a job's, and reads a few at a time, since a search stops at its limit."""
     for ids in batches(sorted(pk for pk, _ in pairs if pk), 500):
         entries = dataset_entries(ids)
