@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from functools import partial
 from operator import attrgetter
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from django.http import HttpRequest, HttpResponseBase
 from django.template.loader import render_to_string
@@ -65,7 +65,7 @@ def board(request: HttpRequest) -> HttpResponseBase:
 def _standing_filings(reader: User, periods: int | None) -> tuple[list[Filing], bool]:
     """Returns those of each report's and entity's last periods, latest first, and whether any is left out."""
     standing = queries.visible_filings(reader).filter(~queries.is_replaced())
-    listed = list(standing.order_by("-period").values_list("pk", "period", "report", "entity", named=True))
+    listed: Any = list(standing.order_by("-period").values_list("pk", "period", "report", "entity", named=True))
     ids = []
     for own in grouped(listed, attrgetter("report", "entity")).values():
         kept = list(dict.fromkeys(each.period for each in own))[:periods]
@@ -83,12 +83,12 @@ def _percent(share: Share) -> str:
 
 
 def _bars(share_of: ShareOf, measure: str, series: Series) -> str:
-    width = max(min(240 // len(series.periods), 12), 3)
-    bars = [
+    width = max(min(140 // len(series.periods), 9), 3)
+    bars: list[dict[str, Any]] = [
         {
             "x": number * width + 1,
-            "height": (height := round(BAR_HEIGHT * (share_of(row).percent or 0) / 100, 1)),
-            "y": BAR_HEIGHT - height,
+            "height": (height := round(BAR_HEIGHT * float(share_of(row).percent or 0) / 100, 1)),
+            "y": round(BAR_HEIGHT - height, 1),
             "is_attested": row.filing.progress.signed_as == ATTESTED,
             "words": f"{row.filing.period}, {_signed(row)}: {_percent(share_of(row))}",
         }
@@ -104,26 +104,31 @@ def _bars(share_of: ShareOf, measure: str, series: Series) -> str:
     return render_to_string("pages/bars.html", context)
 
 
-def _value_column(title: str, path: str) -> Column:
-    def in_currency(row: Proven) -> str:
-        return money.accounting(attrgetter(path)(row), places=0, symbol=money.symbol_of(row.filing.currency))
+def _period(row: Proven) -> str:
+    return f"{row.filing.period}{', amendment' * bool(row.filing.amends_id)}"
 
-    return Column(title, path, "figure", on_page=in_currency)
+
+def _lines(row: Proven) -> str:
+    return f"{row.lines.proven:,} of {row.lines.total:,}"
+
+
+def _value(row: Proven) -> str:
+    return money.accounting(row.value.proven, places=0, symbol=money.symbol_of(row.filing.currency))
 
 
 _COLUMNS = [
     Column("Report", "filing.title"),
     Column("Entity", "filing.entity"),
-    Column("Period", "filing.period", "day", link="filing"),
+    Column("Period", "filing.period", "day", link="filing", on_page=_period),
     Column("Signed", _signed, "status"),
-    Column("Version", lambda row: "Amendment" if row.filing.amends_id else "Original"),
-    Column("Lines", lambda row: int(row.lines.total), "count"),
-    Column("Lines proven", lambda row: int(row.lines.proven), "count"),
-    Column("By count (%)", "lines.percent", "figure", on_page=lambda row: _percent(row.lines)),
-    _value_column("Value", "value.total"),
-    _value_column("Value proven", "value.proven"),
-    Column("By value (%)", "value.percent", "figure", on_page=lambda row: _percent(row.value)),
+    Column("Lines proven", lambda row: int(row.lines.proven), "figure", on_page=_lines),
+    Column("By count", "lines.percent", "figure", on_page=lambda row: _percent(row.lines)),
+    Column("Value proven", "value.proven", "figure", on_page=_value),
+    Column("By value", "value.percent", "figure", on_page=lambda row: _percent(row.value)),
+    Column("Lines", lambda row: int(row.lines.total), is_shown=False),
+    Column("Value", "value.total", is_shown=False),
     Column("Currency", "filing.currency", is_shown=False),
     Column("Still being tested", "filing.progress.pending", is_shown=False),
+    Column("Version", lambda row: "Amendment" if row.filing.amends_id else "Original", is_shown=False),
     Column("Filing", "filing.pk", is_shown=False),
 ]

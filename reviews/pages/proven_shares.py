@@ -83,7 +83,7 @@ def _totals_of(filings: list[Filing]) -> dict[int, dict[str, roll_ups.ByCode]]:
     """Returns each filing's totals, worked out once for all that share a form and its rules."""
     alike = grouped(filings, lambda each: (each.form_document_id, str(each.footing))).values()
     prefetch_related_objects([first for first, *_ in alike], "form_document")
-    found = {}
+    found: dict[int, dict[str, roll_ups.ByCode]] = {}
     for first, *others in alike:
         if not first.form_document:  # it has no edits, and its form would read its lines
             first.form = Form()

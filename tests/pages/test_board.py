@@ -19,7 +19,7 @@ from tests.support.closing import LINES, Close
 from tests.support.sharing import shared
 
 VALUES = {"a": "130.25", "b": "1006.50", "all": "1136.75", "count": "4", "signer": "The CFO"}
-FIGURES = ("Lines proven", "Lines", "Value proven", "Value", "By value (%)")
+FIGURES = ("Lines proven", "Lines", "Value proven", "Value", "By value")
 
 
 def exported(person, *headings, **query):

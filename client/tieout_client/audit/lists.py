@@ -1,7 +1,7 @@
 """Takes the journal's entries in order, and gives the sheets of an audit's workbook."""
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from datetime import datetime
 from typing import Any
 
@@ -90,7 +90,7 @@ class Lists:
         return [sheet._replace(rows=[list(map(_for_a_cell, row)) for row in sheet.rows]) for sheet in sheets]
 
     def _cover(self, checkpoint: Checkpoint, sheets: list[Sheet]) -> Sheet:
-        rows: list[list[object]] = [
+        rows: list[Sequence[object]] = [
             ["From", self.days.first],
             ["Until", self.days.last],
             ["As of", self.as_of],

@@ -53,7 +53,7 @@ class Proposal:
             self.approvers_needed = self.facts["approvers_needed"]
         if (content := facts.get("content")) is not None:
             stated = [each for each in content.get("versions", [content]) if "logic" in each]
-            self.versions = [Version(*v["logic"]["job"], v["logic"]["label"], v["fingerprint"]) for v in stated]
+            self.versions = [Version._make([*v["logic"]["job"], v["logic"]["label"], v["fingerprint"]]) for v in stated]
             self.facts["content"] = {name: content.get(name) for name in _CONTENT}
 
     def decide(self, decision: Entry) -> None:

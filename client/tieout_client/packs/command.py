@@ -63,7 +63,7 @@ def verify(
     with signed_members(path, keys := keys_in(key_file)) as members:
         if audit.RANGE in members.listed:
             require(not (prove or replay), "An audit pack has no lines to prove. Leave out --prove and --replay.")
-            return check_audit(members, kept and checkpoint_in(kept, keys))
+            return check_audit(members, checkpoint_in(kept, keys) if kept else None)
         require(not kept, "Only an audit pack has all that --checkpoint needs. Use `tieout-client witness`.")
         with checked_filing(members) as pack:
             found = list(findings(pack))
