@@ -43,6 +43,7 @@ def test_value_has_no_total_twice_and_no_count_and_a_waived_line_is_not_proven(d
     assert latest(people.auditor) == [["Form", "bank", "2026-09-30", "signed", "60.0%", "88.5%"]]
 
 
+@pytest.mark.slow
 def test_an_attested_filing_counts_until_its_amendment_is_signed_and_can_lose_its_proof(desk, people):
     line = shared(desk.ready_line)
     for meaning in ("prepared", "reviewed", "attested"):

@@ -23,6 +23,7 @@ _EXPORTS = {"changes-export": exports.changes, "runs-export": exports.unapproved
 
 class DaysForm(SerializerForm):
     serializer = DaysSerializer
+    edits = False
 
 
 def audit(request: HttpRequest) -> HttpResponseBase:

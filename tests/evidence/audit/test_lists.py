@@ -63,6 +63,7 @@ def test_a_repointed_line_and_a_change_of_policy_are_listed_whether_or_not_they_
     assert exported.startswith("Proposal,Job,Version,Fingerprint,Proposed by,Author,Proposed,Effect,Approved by,State,")
 
 
+@pytest.mark.slow
 def test_each_proposal_has_the_state_and_approvers_that_the_product_gave_it(desk, people, audit_of):
     desk.run("staged", "SELECT * FROM raw", ["raw"])
     body = {"dataset": named("raw")[0], "reason": "It is the ledger."}
@@ -125,6 +126,7 @@ def test_a_run_is_listed_if_it_had_no_approval_when_it_ran(desk, audit_of):
     assert pack.rows("Journal", "In these days", **{"Kind of entry": "run_unapproved"}) == [7]
 
 
+@pytest.mark.slow
 def test_what_began_before_the_range_is_listed_if_it_lasted_into_it(desk, people, audit_of, go_to):
     go_to("2030-01-10")
     desk.bank.define()
