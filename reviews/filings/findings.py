@@ -38,7 +38,8 @@ def causes_in(filing: Filing, proofs: list[Proof]) -> Iterator[Cause]:
     yield from _mismatches(filing, by_trace, subject)
     yield from _counted_twice(faulty, subject)
     yield from _unproven(filing, faulty, subject)
-    if expired := ExpiredRun.objects.filter(pk__in=filing.filing_runs.values("run")).count():
+    runs = {pk for proof in by_trace for pk in proof.trace.run_pks}
+    if expired := ExpiredRun.objects.filter(pk__among=runs).count():
         message = f"The events of {counted(expired, 'run')} on its traces have expired, and cannot be examined."
         yield Cause(FindingKind.EVENTS_MISSING, subject, message, filing.get_absolute_url())
     yield from footing_rules.breaks(filing, lines)

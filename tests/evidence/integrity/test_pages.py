@@ -38,8 +38,12 @@ def test_an_honest_bank_passes_and_each_alteration_of_it_is_named(desk):
     """One test, because the bank takes far longer to build than to alter."""
     made = busy_bank(desk)
     assert verdict() == ALL_IS_WELL
+    # The tests of these features alter their records.
     assert [each["what"] for each in Verification.objects.get().checks if each["count"] == 0] == [
         "Expiries, and what they removed",
+        "Explanations, and the edits as they were signed",
+        "Schedules' people, sign-offs and review marks",
+        "Incidents, with their measurements and decisions",
         "Terms, holds and dry runs",
     ]
     for path, what in stored_files(made):
