@@ -54,7 +54,7 @@ def test_values_are_typed_a_schedule_at_a_time_by_their_kind(close, tab):
     tab.form(memo, address).send(**{"values.count": "6,500", "values.share": "11.46%"})
     tab.form(f"{address}?line=signer", address).post({"values.signer": "007"})
     settle()
-    assert close.values == {"a": "-1234000.00", "b": "1000.00", "count": "6500.00", "share": "11.46", "signer": "007"}
+    assert close.values == {"a": "-1234000.00", "b": "1000.00", "count": "6500", "share": "11.46", "signer": "007"}
     assert list(FiledLine.objects.filter(is_given=False).values_list("code", flat=True)) == ["b", "c"]
     tab.form(f"/filings/{close.filing}/lines/a", address).send(from_pipeline="a")
     settle()
