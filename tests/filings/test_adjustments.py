@@ -109,7 +109,7 @@ def test_counts_and_ratios_are_adjusted_in_their_own_precision_and_are_not_money
     assert [proposal(close, number)[name] for name in ("effect", "approvers_needed")] == ["1.00", 2]
     for officer in (None, desk.second_officer):
         desk.decide(number, by=officer)
-    assert (close.values["count"], close.values["share"], is_proven(close)) == ("5", "11.45811", True)
+    assert (close.values["count"], close.values["share"], is_proven(close)) == ("5", "11.458110", True)
 
 
 def test_a_blank_cell_can_be_adjusted_and_is_never_called_proven(close, desk):
