@@ -11,6 +11,7 @@ from openpyxl import load_workbook
 from lineage_app.formats.filed_files.statements import Options
 from lineage_app.formats.filed_files.values import read_filed_values
 from lineage_app.journal.models import Entry
+from reviews.entities.models import Entity
 from reviews.filings.definitions import Form, schedules_of
 from reviews.filings.filed_files.exports import write_values
 from reviews.filings.filed_files.workbooks import write_workbook
@@ -80,6 +81,7 @@ def test_both_exports_are_read_back_with_no_options(items, rounding, currency, e
     lines = [Line(f"L{n}", **fields) for n, (fields, _) in enumerate(items)]
     filing = Filing(title=entity, entity=entity, period=date(2026, 9, 30), rounding=rounding, currency=currency)
     filing.form = Form(schedules_of(lines, {"RC": entity}))
+    filing.entity_record = Entity(code=entity, name="First Bank, N.A.", regulator_id="480228")
     filed = [FiledLine(code=line.code, pinned_definition=msgspec.to_builtins(line)) for line in lines]
     for line, (_, value) in zip(filed, items, strict=True):
         line.value = value
