@@ -1,7 +1,7 @@
 """The part of tests/config/test_access.py for audit packs."""
 
 from lineage_app.accounts.roles import Role
-from reviews.evidence.audit.models import AuditPack
+from tests.support.bank import settle
 
 AUDITORS = {"risk_officer", "auditor"}
 LISTS = ("api-audited-changes", "api-unapproved-runs")
@@ -14,4 +14,6 @@ QUERIES = dict.fromkeys(LISTS, "?first=2026-01-01&last=2026-12-31")
 
 
 def route_arguments(bank, people, line):
-    return {"pack_id": AuditPack.objects.create(first="2026-01-01", last="2026-12-31", reader=people.auditor.user).pk}
+    asked = people.auditor.api("POST", "/audit/packs", {"first": "2026-01-01", "last": "2026-12-31"})
+    settle()
+    return {"pack_id": asked.json()["id"]}
