@@ -196,6 +196,7 @@ def grow(desk, size):
         add_acts(desk, f"extra{size}_{number}", line, finding)
         desk.people.auditor.api("POST", f"/findings/{findings[0]['id']}/comments", {"text": "Since when?"})
         tag_dataset(Dataset.objects.get(name=report), TagKey.PII, f"{report}_{number}", actor=desk.people.engineer.user)
+        desk.people.auditor.api("POST", "/audit/packs", {"first": f"{2000 + number}-01-01", "last": "2026-12-31"})
     settle()
     return arguments | {"finding_id": findings[0]["id"]}
 
