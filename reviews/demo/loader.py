@@ -7,7 +7,7 @@ from datetime import date
 from lineage_app.accounts.roles import Role
 from lineage_app.config.server import Server
 from lineage_app.snapshots.store import scratch_folder
-from reviews.demo import books, close, decisions, general_ledger, report
+from reviews.demo import books, close, decisions, general_ledger, incident, report
 from reviews.demo.people import Person
 from reviews.demo.pipeline import LOAN_COLUMNS, LOANS, LOANS_EXPORT, Quarter
 from reviews.demo.warehouse import CHANGED, PROPOSED
@@ -56,7 +56,8 @@ def load(server: Server, calendar: books.Calendar, password: str, say: Callable[
             draft = {"entity": report.ENTITY, "period": str(calendar.current), "rounding": "1000", "carry_text": True}
             preparer.send("POST", f"/reports/{report.SLUG}/filings", draft)
     preparer.wait_until_idle()
-    say("Taking the close halfway")
+    say("Taking the close halfway, and opening an incident")
+    incident.open_incident(staff)
     close.work_on(staff, _filing_for(calendar.current, preparer))
     decisions.propose_change(staff, PROPOSED)
     preparer.wait_until_idle()

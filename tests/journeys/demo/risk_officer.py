@@ -29,13 +29,19 @@ class TestTheRiskOfficersDay:
     def test_opens_a_queue_by_deadline_and_gives_a_finding_an_owner_and_a_date(self, officer, person):
         officer.goto("/queue")
         days = officer.locator("#queue tbody .day-cell").all_inner_texts()
-        assert (len(days), days) == (4, sorted(days))
+        assert (len(days), days) == (5, sorted(days))
         follow(officer, "Findings", "Mapping table changed")
         officer.get_by_label("Owner").select_option("engineer")
         officer.get_by_label("Due").fill("2030-01-31")
         press(officer, "Save")
         expect(officer.get_by_text("is in the queue of engineer")).to_be_visible()
         expect(person("engineer").locator("#queue")).to_contain_text("Mapping table changed")
+
+    def test_reads_what_the_incident_did_to_the_prior_filing(self, officer):
+        open_from_queue(officer, "Decide whether to amend")
+        expect(officer.locator("h1")).to_contain_text(PRIOR)
+        expect(officer.locator("#misstatement")).to_contain_text(re.compile("RCON6631 is overstated.*Material", re.S))
+        expect(row(officer.locator("#lines"), "RCON6636")).to_contain_text("($1,10")
 
     def test_reads_a_change_returns_it_and_rejects_what_comes_back(self, officer, person, password):
         open_from_queue(officer, "stage_legacy_loans")
