@@ -42,23 +42,23 @@ def _waive(finding: Finding, covers: list[Standing]) -> None:
 
 
 def _is_same_error(accepted: Standing, fault: BadRows) -> bool:
-    """Returns whether a correction is the error that was accepted, although the incident may have named it otherwise.
+    """Returns whether a correction is the error that was accepted, and moves the same lines by the same amounts.
 
-    Then it has to end that error, and to move the same lines by the same measured amounts.
+    Where the incident named the rows in another way, the correction has to end that error, and all be measured.
     """
     incident, measurement = accepted.reached.incident, accepted.measurement
     assert measurement
-    if incident.fault == fault:
-        return True
     others = incident.reached.select_related("measurement").defer("measurement__figures_json")
 
     def is_misstated_on(snapshot: str) -> bool:
         rows = others.filter(filing__traced_files__name=snapshot)
         return any(row.measurement is None or row.measurement.is_affected for row in rows)
 
-    if measurement.why_unmeasured or not is_misstated_on(fault.wrong) or is_misstated_on(fault.corrected):
+    if incident.fault != fault and (
+        measurement.why_unmeasured or not is_misstated_on(fault.wrong) or is_misstated_on(fault.corrected)
+    ):
         return False
-    found = [Misstatement(line, None) for line in reach.measure(fault, accepted.filing).lines]
+    found = [Misstatement(line, None) for line in reach.measure(fault, accepted.filing, with_rows=False).lines]
     return _amounts(found) == _amounts(measurement.figures.lines)
 
 

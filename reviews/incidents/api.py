@@ -9,6 +9,7 @@ from lineage_app.findings.queries import find_finding
 from reviews.incidents import queries, serializers
 from reviews.incidents.actions import incidents
 from reviews.incidents.actions.decisions import decide_on_filing
+from reviews.incidents.faults import BadRun
 from reviews.incidents.models import State
 from reviews.incidents.named_rows import open_named_rows
 
@@ -60,6 +61,20 @@ class IncidentViewSet(EndpointSet):
         return open_named_rows(queries.find_incident(reader, incident_id), reader=reader, unmask=True)
 
     @operation(
+        needs=Ability.OPEN_INCIDENTS,
+        body=serializers.IncidentCorrectionSerializer,
+        reply=serializers.IncidentSerializer,
+    )
+    def correct(self, request: Request, incident_id: int) -> object:
+        """Name the run or the change that puts the error right, if the incident was opened without one."""
+        actor = signed_in(request)
+        incident, body = queries.find_incident(actor, incident_id), self.body()
+        correction = body["change"]
+        if isinstance(incident.fault, BadRun):
+            correction = serializers.run_named(body["corrected_run_id"], "corrected_run_id")
+        return incidents.name_correction(incident, correction, actor=actor)
+
+    @operation(
         needs=Ability.DECIDE_INCIDENTS,
         body=serializers.NewAmendmentDecisionSerializer,
         reply={201: serializers.ReachedFilingSerializer},
@@ -90,5 +105,6 @@ urlpatterns = [
     IncidentViewSet.route(f"{_ONE}/filings/<int:filing_id>/decisions", "api-incident-decisions", post="decide"),
     IncidentViewSet.route(f"{_ONE}/lines", "api-incident-lines", get="lines"),
     IncidentViewSet.route(f"{_ONE}/rows", "api-incident-rows", get="rows", post="unmask"),
+    IncidentViewSet.route(f"{_ONE}/correction", "api-incident-correction", post="correct"),
     IncidentViewSet.route(f"{_ONE}/withdrawal", "api-incident-withdrawal", post="withdraw"),
 ]

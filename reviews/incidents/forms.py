@@ -1,6 +1,6 @@
 """The forms that name what was wrong, starting from a dataset, a run or a version, and those that decide."""
 
-from typing import Any
+from typing import Any, cast
 
 from django import forms
 from django.db.models import TextField
@@ -25,7 +25,7 @@ from tieout_engine.sql.fingerprint import ENTITY, PERIOD
 from tieout_engine.text import shortened
 
 MAX_CHOICES = 200
-_NOT_YET = {"": "None yet: list what it reached, without measuring"}
+_NOT_YET = "None yet: list what it reached, without measuring"
 
 
 def _described(name: str, parameters: dict[str, str]) -> str:
@@ -38,6 +38,9 @@ class IncidentForm(forms.Form):
 
     def fault(self) -> Fault:
         raise NotImplementedError
+
+    def offer(self, name: str, choices: dict[Any, str], unchosen: str) -> None:
+        cast(forms.ChoiceField, self.fields[name]).choices = {"": unchosen} | choices
 
 
 class BadRowsForm(IncidentForm):
@@ -72,7 +75,7 @@ class BadRowsForm(IncidentForm):
             name: _described(f"{name[7:17]}, read on {read_at:%Y-%m-%d}", stated) for name, stated, read_at in latest
         }
         for name in ("wrong", "corrected"):
-            self.fields[name].choices = {"": "None"} | known  # type: ignore[attr-defined]
+            self.offer(name, known, "None")
         left_out = [] if actor.can(Ability.RECONCILE) else ["corrected_file"]
         left_out += [] if actor.can(Ability.READ_ROWS) else ["where", "values"]
         left_out += [] if actor.can(Ability.READ_ROWS) and self.columns else ["keys", "file"]
@@ -115,13 +118,11 @@ class BadRunForm(IncidentForm):
             name: Cast(KT(f"parameters__{name}"), TextField()) for name in (ENTITY, PERIOD) if name in run.parameters
         }
         alike = later.alias(**same).filter(**{name: run.parameters[name] for name in same})
-        self.fields["corrected_run_pk"].choices = (
-            _NOT_YET
-            | {  # type: ignore[attr-defined]
-                each.pk: _described(f"{shortened(each.run_id)}, of {each.first_event_at:%Y-%m-%d}", each.parameters)
-                for each in alike.order_by("-first_event_at")[:MAX_CHOICES]
-            }
-        )
+        choices = {
+            each.pk: _described(f"{shortened(each.run_id)}, of {each.first_event_at:%Y-%m-%d}", each.parameters)
+            for each in alike.order_by("-first_event_at")[:MAX_CHOICES]
+        }
+        self.offer("corrected_run_pk", choices, _NOT_YET)
 
     def fault(self) -> BadRun:
         return BadRun(self.run.pk, self.cleaned_data["corrected_run_pk"])
@@ -139,13 +140,11 @@ class BadVersionForm(IncidentForm):
         changes = Change.objects.filter(candidate__job_key=version.job.key).select_related("proposal")
         changes = changes.exclude(candidate__fingerprint=version.fingerprint)
         standing = changes.filter(proposal__state__in=[ProposalState.VALIDATED, ProposalState.APPROVED])
-        self.fields["change_pk"].choices = (
-            _NOT_YET
-            | {  # type: ignore[attr-defined]
-                each.pk: f"{each.proposal}: {shortened(each.proposal.title)}"
-                for each in standing.order_by("-pk")[:MAX_CHOICES]
-            }
-        )
+        choices = {
+            each.pk: f"{each.proposal}: {shortened(each.proposal.title)}"
+            for each in standing.order_by("-pk")[:MAX_CHOICES]
+        }
+        self.offer("change_pk", choices, _NOT_YET)
 
     def fault(self) -> BadVersion:
         return BadVersion(self.version.job_id, self.version.fingerprint, self.cleaned_data["change_pk"])

@@ -7,6 +7,7 @@ from tieout_engine.errors import BadInput
 from tieout_engine.text import counted
 
 MAX_KEYS = 50_000
+_HEADER_WITHIN = 10
 
 
 def keys_typed(text: str, columns: list[str]) -> list[list[str]]:
@@ -19,7 +20,7 @@ def keys_in_file(content: bytes, columns: list[str]) -> list[list[str]]:
     check_size(len(content))
 
     def has_header(sheet: Sheet) -> bool:
-        return bool(_places(sheet, columns))
+        return _header(sheet, columns) is not None
 
     def fit(sheet: Sheet) -> int:
         width = sum(map(bool, sheet.rows[0].texts)) if sheet.rows else 0
@@ -43,24 +44,25 @@ def _plain_list(text: str, columns: list[str]) -> Sheet:
     return Sheet([row for row in rows if any(row.texts)])
 
 
-def _places(sheet: Sheet, columns: list[str]) -> list[int]:
-    """Returns where the first row names each of the columns, if it names them all."""
-    header = list(map(normalised, sheet.rows[0].texts)) if sheet.rows else []
-    wanted = list(map(normalised, columns))
-    return list(map(header.index, wanted)) if set(wanted) <= set(header) else []
+def _header(sheet: Sheet, columns: list[str]) -> Row | None:
+    """Returns the row that names all of the columns. A title can lie above it."""
+    wanted = set(map(normalised, columns))
+    return next((row for row in sheet.rows[:_HEADER_WITHIN] if wanted <= set(map(normalised, row.texts))), None)
 
 
 def _keys(sheet: Sheet, columns: list[str], field: str) -> list[list[str]]:
     if not columns:
         raise BadInput("This dataset has no key. Tag its row_key, or name the rows by a filter.", field=field)
-    named = _places(sheet, columns)
-    rows, places = (sheet.rows[1:], named) if named else (sheet.rows, list(range(len(columns))))
+    rows, places, width = sheet.rows, list(range(len(columns))), len(columns)
+    if header := _header(sheet, columns):
+        headings = list(map(normalised, header.texts))
+        places, width = [headings.index(normalised(name)) for name in columns], len(headings)
+        rows = [row for row in rows if row.line > header.line]
     if not 0 < len(rows) <= MAX_KEYS:
         raise BadInput(f"Give from 1 to {MAX_KEYS:,} keys. Name more rows by a filter or a snapshot.", field=field)
-    width = len(sheet.rows[0].cells) if named else len(columns)
     for row in rows:
         if row.fault or any(row.texts[width:]) or not all(map(row.text, places)):
             wanted = f"A key is {counted(len(columns), 'value')}: {some_of(columns)}."
-            advice = " A file with other columns has to name these in its first row." * (field == "file" and not named)
+            advice = " A file with other columns has to name these in a header." * (field == "file" and not header)
             raise BadInput(f"Line {row.line:,}: {row.fault or wanted}{advice}", field=field)
     return [list(key) for key in dict.fromkeys(tuple(unguarded(row.text(n)) for n in places) for row in rows)]

@@ -10,12 +10,12 @@ from lineage_app.accounts.limits import visible, within_limit
 from lineage_app.accounts.models import User
 from lineage_app.accounts.roles import Ability
 from lineage_app.core.batches import grouped
-from reviews.filings.models import ATTESTED, Filing
+from reviews.filings.models import Filing
 from reviews.filings.queries import visible_filings
 from reviews.incidents.figures import Misstatement
 from reviews.incidents.models import NAMED_ROWS, Incident, Measurement, ReachedFiling, State
 from reviews.incidents.standings import TO_DECIDE, Stage, Standing, standings_of
-from reviews.signoff.blockers import Blocker, blocks_filings
+from reviews.signoff.blockers import ACCEPTED, Blocker, blocks_filings
 from tieout_engine.errors import BadInput
 from tieout_engine.text import counted
 
@@ -140,10 +140,21 @@ def deciders(incident: Incident) -> list[User]:
 @blocks_filings
 def _resting_on_an_error(filings: list[Filing]) -> Iterator[tuple[int, Blocker]]:
     """Keeps a known error from being signed, unless a risk officer has accepted it with these figures."""
-    unfinished = [filing.pk for filing in filings if filing.progress.signed_as != ATTESTED]
-    for each in standings_of(ReachedFiling.objects.filter(filing__among=unfinished, incident__state=State.OPEN)):
+    ids = [filing.pk for filing in filings]
+    for each in standings_of(ReachedFiling.objects.filter(filing__among=ids, incident__state=State.OPEN)):
         if not each.is_settled and each.stage != Stage.MEASURING:  # the work on it blocks until then
-            way = "amend it" if each.filing.is_frozen else "run the pipeline again and refresh the draft"
-            why = f"{each.in_words}. To correct that, {way}. Otherwise a risk officer has to accept it."
+            way = "Run the pipeline again and refresh the draft, or have a risk officer accept it."
+            if each.filing.is_frozen:
+                way = "It awaits a decision whether to amend." if each.stage in TO_DECIDE else "It is being amended."
             what = f"It rests on the error in {str(each.reached.incident).lower()}"
-            yield each.filing.pk, Blocker(what, why, each.get_absolute_url())
+            yield each.filing.pk, Blocker(what, f"{each.in_words}. {way}", each.get_absolute_url())
+
+
+def _accepted_errors(reader: User, filing: Filing) -> Iterator[Blocker]:
+    for each in standings(reader, filing=filing):
+        if each.stage == Stage.ACCEPTED and (decision := each.decision):
+            why = f"{decision.made_by} decided not to amend: “{decision.reason}”"
+            yield Blocker(f"{each.reached.incident}: {each.in_words}", why, each.get_absolute_url())
+
+
+ACCEPTED.append(_accepted_errors)

@@ -39,7 +39,7 @@ class BadRowsSerializer(serializers.Serializer[Any]):
     corrected = optional_text("The rows that differ in it are the bad ones.", label="Corrected snapshot", max_length=71)
 
     def validate(self, attrs: dict[str, Any]) -> BadRows:
-        return BadRows(**attrs | {"dataset": Name(**attrs["dataset"])})
+        return BadRows(Name(**attrs.pop("dataset")), **attrs)
 
 
 class BadRunSerializer(serializers.Serializer[Any]):
@@ -81,6 +81,13 @@ class NewIncidentSerializer(serializers.Serializer[Any]):
         if len(attrs) != 1:
             raise serializers.ValidationError("Give one of `rows`, `run` and `version`.")
         return {"reason": reason, "fault": attrs.popitem()[1]}
+
+
+class IncidentCorrectionSerializer(serializers.Serializer[Any]):
+    """Has the one that fits the incident."""
+
+    corrected_run_id = optional_text()
+    change = serializers.IntegerField(default=None, allow_null=True, min_value=1, max_value=2**62)
 
 
 class IncidentWithdrawalSerializer(serializers.Serializer[Any]):

@@ -1,5 +1,6 @@
 """Works out where each filing of an incident stands, from its figures, the decisions and its amendments."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from operator import attrgetter
 
@@ -43,7 +44,7 @@ class Standing:
     # The latest filing for its period, if that is another.
     successor: Filing | None
     # Oldest first, with those on earlier figures.
-    decisions: list[AmendmentDecision]
+    decisions: Sequence[AmendmentDecision]
     # It amends a filing that was decided to be amended, in this incident.
     is_the_amendment: bool
     # Any of its measurements has found a misstatement, or could not rule one out.

@@ -58,11 +58,11 @@ def measure_filing(work: Work, lease: HeldLease) -> None:
     is_gone = has_been_replaced(filing)
     if filing.progress.pending and not (is_gone or filing.progress.expired_at):
         return  # it comes here again once it has been traced
-    basis = _basis_of(filing)
+    evidence = _evidence_of(filing)
     known = {row.incident_id: row for row in filing.reached_by.all()}
     for incident in Incident.objects.filter(state=State.OPEN).order_by("pk"):
-        row = known.get(incident.pk)
-        if (row and row.basis == basis) or (is_gone and (row is None or row.measurement_id)):
+        row, basis = known.get(incident.pk), incident.salted_digest([incident.fault, evidence])
+        if (row and row.basis == basis) or (is_gone and (row is None or row.measurement_id or not filing.is_frozen)):
             continue
         figures = figures_of(incident.fault, filing)
         if row or figures.lines or (figures.problem and filing in reach.filings_reached(incident.fault)):
@@ -73,7 +73,7 @@ def measure_filing(work: Work, lease: HeldLease) -> None:
     close_settled_incidents()
 
 
-def _basis_of(filing: Filing) -> str:
+def _evidence_of(filing: Filing) -> str:
     proofs = (model.objects.filter(line__filing=filing).order_by("pk") for model in (LineProof, LaterProof))
     evidence = [list(each.values_list("evidence_digest", flat=True)) for each in proofs]
     return digest_of(filing.revision, filing.progress.expired_at, evidence)
@@ -81,7 +81,7 @@ def _basis_of(filing: Filing) -> str:
 
 def figures_of(fault: Fault, filing: Filing) -> Figures:
     try:
-        impact = reach.measure(fault, filing)
+        impact = reach.measure(fault, filing, with_rows=False)
     except Refused as refusal:
         return Figures(problem=refusal.message)
     except Unproven as unproven:

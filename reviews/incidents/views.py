@@ -10,7 +10,9 @@ from django.urls import path
 from django.views.decorators.http import require_POST
 
 from lineage_app.accounts.authentication import signed_in
+from lineage_app.accounts.models import User
 from lineage_app.accounts.roles import Ability
+from lineage_app.core.errors import WrongState
 from lineage_app.core.web.forms import refusals_shown_on
 from lineage_app.core.web.listings import render_page
 from lineage_app.findings.queries import find_finding
@@ -77,12 +79,15 @@ def incident(request: HttpRequest, incident_id: int) -> HttpResponseBase:
         "filings": listings.of_filings(request, standings),
         "unmeasured": [each for each in live if each.measurement and each.measurement.why_unmeasured],
         "may_withdraw": shown.is_open and not queries.why_not_second_person(shown, reader),
-        **({} if reader.is_limited else _what_was_named(shown)),
+        "may_name_correction": not incidents.why_not_name_correction(shown, reader),
+        **_what_was_named(shown, reader),
     }
     return render_page(request, "incidents/incident.html", context, export_prefix=str(shown))
 
 
-def _what_was_named(shown: Incident) -> dict[str, Any]:
+def _what_was_named(shown: Incident, reader: User) -> dict[str, Any]:
+    if reader.is_limited:
+        return {}
     match fault := shown.fault:
         case BadRows():
             counts = {"key_count": len(fault.keys), "unmatched_count": len(shown.unmatched_keys)}
@@ -132,8 +137,32 @@ def filing(request: HttpRequest, incident_id: int, filing_id: int) -> HttpRespon
         "form": form,
         "offered": choices_for(standing) if shown.is_open else [],
         "why_not": queries.why_not_second_person(shown, reader),
+        **_what_was_named(shown, reader),
     }
     return render_page(request, "incidents/filing.html", context, export_prefix=standing.filing.export_prefix)
+
+
+def correct(request: HttpRequest, incident_id: int) -> HttpResponseBase:
+    """Takes the run or the change that puts the error right, for an incident that was opened before there was one."""
+    actor = signed_in(request).require(Ability.OPEN_INCIDENTS)
+    shown = queries.find_incident(actor, incident_id)
+    form: forms.IncidentForm
+    match fault := shown.fault:
+        case BadRun():
+            form = forms.BadRunForm(Run.objects.get(pk=fault.run_pk), request.POST or None)
+        case BadVersion():
+            versions = TransformVersion.objects.filter(job=fault.job_pk, fingerprint=fault.fingerprint)
+            form = forms.BadVersionForm(get_object_or_404(versions[:1]), request.POST or None)
+        case BadRows():
+            raise WrongState(incidents.why_not_name_correction(shown, actor))
+    del form.fields["reason"]
+    if form.is_valid():
+        with refusals_shown_on(form):
+            [correction] = form.cleaned_data.values()
+            return redirect(incidents.name_correction(shown, correction, actor=actor))
+    lede = "Each filing is then measured, and has to be decided on with its new figures."
+    context = {"heading": "Name what puts it right", "lede": lede, "button": "Measure its filings"}
+    return render(request, "proposals/form.html", context | {"form": form, "back": shown})
 
 
 def withdraw(request: HttpRequest, incident_id: int) -> HttpResponseBase:
@@ -157,5 +186,6 @@ urlpatterns = [
     path("incidents/<int:incident_id>/lines", lines, name="incident-lines"),
     path("incidents/<int:incident_id>/rows", rows, name="incident-rows"),
     path("incidents/<int:incident_id>/filings/<int:filing_id>", filing, name="incident-filing"),
+    path("incidents/<int:incident_id>/correction", correct, name="correct-incident"),
     path("incidents/<int:incident_id>/withdraw", withdraw, name="withdraw-incident"),
 ]

@@ -52,6 +52,8 @@ GeneralRule = Callable[[User | None], Iterable[Blocker]]
 FilingRule = Callable[[list[Filing]], Iterator[tuple[int, Blocker]]]
 _general_rules: list[GeneralRule] = []
 _filing_rules: list[FilingRule] = []
+# Each returns what would block a filing had a second person not accepted it, for its signers to read.
+ACCEPTED: list[Callable[[User, Filing], Iterable[Blocker]]] = []
 
 
 def blocks_every_filing(rule: GeneralRule) -> GeneralRule:

@@ -33,7 +33,7 @@ from reviews.signoff.actions.signatures import check_may_sign, sign_filing
 from reviews.signoff.actions.waivers import propose_waiver
 from reviews.signoff.amendment_comparison import UNDERWAY, Causes, Compared, compare_with_amended
 from reviews.signoff.assumptions import assumptions_of, traces_of
-from reviews.signoff.blockers import blockers_of
+from reviews.signoff.blockers import ACCEPTED, blockers_of
 from reviews.signoff.forms import AmendmentRequestForm, SignatureForm, TextForm
 from reviews.signoff.listings import schedules_listing, value_column
 from reviews.signoff.models import SIGNERS, STATEMENTS, Meaning, Waiver
@@ -80,6 +80,7 @@ def sign_off(request: HttpRequest, filing_id: int) -> HttpResponseBase:
         "form": form,
         "why_not": why_not,
         "waivers": sorted((each for each in waivers if each.pk in shown), key=lambda each: each.pk),
+        "accepted": [each for rule in ACCEPTED for each in rule(reader, filing)],
         "hidden_waivers": len(waivers) - len(shown),
         "adjustments": adjustments_on(filing),
         "ledger": (ledger := Ledger(filing)),

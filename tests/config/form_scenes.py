@@ -16,7 +16,7 @@ from lineage_app.core.work.actions import request_work
 from lineage_app.core.work.models import Work
 from lineage_app.findings.models import Finding
 from lineage_app.findings.notifications.actions import SEND_EMAIL
-from lineage_app.graph.models import Dataset, RunInput
+from lineage_app.graph.models import Dataset, Run, RunInput
 from lineage_app.ingest.models import Intake
 from lineage_app.proofs.items.models import Pipeline
 from lineage_app.snapshots.models import Miss
@@ -208,6 +208,7 @@ def dry_run(stage):
     with pytest.MonkeyPatch.context() as monkeypatch:
         # With a bank of its own, whose clock is set back.
         archive = Archive(Desk(Bank(stage.desk.people, stage.desk.bank.folder)), monkeypatch)
+        settle()  # work that is due today would not be done in the past
         with archive.years_ago(8):
             archive.run("old")
     hold = stage.address_of["api-release-hold"].removeprefix("/api/v1")
@@ -248,11 +249,22 @@ def unmask_keys(stage):
     return unmask(stage)
 
 
+def corrected_run(stage):
+    bank = stage.desk.bank
+    bank.send(*bank.events(dataset("mistaken")))
+    return stage.place(
+        "engineer", typed={"corrected_run_pk": str(Run.objects.get(run_id=bank.last_run).pk)}, edits=False
+    )
+
+
 def corrected_source(stage):
     group = Group(stage.desk.bank)
     sign_off(stage)
-    group.filed().run("east", first="90000.00")
-    group.sign(group.draft("east"), "prepared")
+    for entity, amount in (("parent", "900000.00"), ("east", "900000.00"), ("east", "90000.00")):
+        group.run(entity, first=amount)
+        filing = group.draft(entity)
+        stage.desk.waive_all()
+        group.sign(filing, "prepared")
     finding = Finding.objects.get(kind="source_corrected")
     return Place(group.people.preparer.user, finding.get_absolute_url(), reverse(stage.name, args=[finding.pk]))
 
@@ -303,6 +315,7 @@ SCENES = {
     "edit-proposal": lambda stage: stage.place("preparer", typed={"reason": "{}"}),
     "enter-scope": enter_scope,
     **dict.fromkeys(("filing-sources", "report-sources", "correction-system-of-record"), unconfirmed_source),
+    "correct-incident": corrected_run,
     "incident-rows": unmask_keys,
     "item": unmask_item,
     "new-finding-incident": corrected_source,

@@ -44,6 +44,7 @@ LOGARITHMIC = {"api-journal-inclusion", "api-journal-consistency"}
 FIXED = {
     "breakdown",
     "api-breakdown",
+    "correct-incident",
     "filed-file",
     "api-filed-file",
     "api-filed-bytes",

@@ -50,6 +50,7 @@ def test_it_closes_once_each_filing_is_decided_and_the_amendment_is_attested(gro
     assert people.risk_officer.page("/queue").count("Decide whether to amend") == 2
     assert "2 filings reached, 2 to decide on" in people.auditor.page("/")
     assert "L1 is overstated by $810,000.00" in people.engineer.page(f"/filings/{group.east}")
+    assert [len(blockers(group, filing)) for filing in (group.east, group.west)] == [1, 0]
     assert "reached this filing" not in people.engineer.page(f"/filings/{group.west}")
 
     # The pipeline has not run again, so the draft has the same error.
@@ -67,6 +68,7 @@ def test_it_closes_once_each_filing_is_decided_and_the_amendment_is_attested(gro
     assert (corrected_sources(group.parent), group.state) == (["waived"], "open")
     group.sign(amendment, "attested")
     assert (group.state, group.stages[group.east], group.stages[group.parent]) == ("closed", "amended", "accepted")
+    assert "decided not to amend" in people.auditor.page(f"/filings/{group.parent}/sign-off")
     assert "Not to be amended" in people.auditor.page(f"/filings/{group.parent}")
     assert verdict() == ALL_IS_WELL
 
@@ -229,6 +231,26 @@ def test_a_run_and_a_version_are_named_on_their_pages(group, people):
 
 
 @slow
+def test_the_correction_can_be_named_later_which_ends_the_decisions_made_without_figures(group, people):
+    bad = Run.objects.get(parameters__entity="east")
+    group.open(version={"job": {"namespace": "jobs", "name": "make_report"}, "fingerprint": bad.version.fingerprint})
+    group.decide(group.east, False)
+    assert "Name what puts it right" in people.engineer.page(group.path)
+    body, address = (
+        {"change": group.desk.propose("report", f"{SQL} AND amount < 1000", "v2")},
+        f"{group.path}/correction",
+    )
+    assert "someone else" in people.risk_officer.api("POST", address, body, expect=409).json()["detail"]
+    people.engineer.api("POST", address, {}, expect=400)
+    people.engineer.api("POST", address, {"change": 999}, expect=400)
+    people.engineer.api("POST", address, body, expect=200)
+    people.engineer.api("POST", address, body, expect=409)
+    settle()
+    assert group.stages == {group.east: "undecided", group.parent: "undecided", group.west: "unaffected"}
+    assert (group.filings[group.east]["largest"], check_incidents()) == ("900000.00", 2)
+
+
+@slow
 def test_bad_input_names_its_cause_and_opens_nothing(group):
     for fault, words in [
         ({"rows": {"dataset": LOANS}}, "Name the rows"),
@@ -300,7 +322,7 @@ def test_the_pages_take_keys_from_a_file_and_a_decision(group, people):
     address = f"/incidents/new/dataset/{Run.objects.first().inputs.get().dataset_id}"
     typed = {"reason": "Wrong.", "values": "amount = 90000"}
     refused = people.preparer.browser.post(address, typed | {"file": SimpleUploadedFile("k.csv", b"a,b\n1,2\n")})
-    assert "name these in its first row" in refused.text
+    assert "name these in a header" in refused.text
     file = SimpleUploadedFile("keys.csv", b"Branch;ID\nEast;ln-1\n")
     group.path = people.preparer.browser.post(address, typed | {"file": file}).url
     assert "Looking for the filings" in people.preparer.page(group.path)

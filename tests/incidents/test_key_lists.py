@@ -30,8 +30,9 @@ def test_typed_keys_are_one_to_a_line():
         "memo\tloan_id\né\t007\n\t12\n".encode("utf-16"),
         workbook(["Memo", "Loan id"], ["x", "007"], [], [None, 12]),
         workbook(["007"], [12]),
+        b"Loans to correct\n\nloan_id,amount\n007,1\n12,2\n",
     ],
-    ids=range(7),
+    ids=range(8),
 )
 def test_a_file_lists_the_keys_or_names_their_column(content):
     assert keys_in_file(content, ["loan_id"]) == [["007"], ["12"]]

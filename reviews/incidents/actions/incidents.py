@@ -26,7 +26,10 @@ from reviews.incidents.models import Incident, State
 from reviews.incidents.reach.sources import BadSource
 from reviews.incidents.work import MEASURE, SEARCH, SETTLE_FINDINGS
 from reviews.proposals.actions.proposals import lock_decisions, require_reason
+from tieout_engine.errors import BadInput
 from tieout_engine.text import quoted
+
+_CORRECTION: dict[type[Fault], str] = {BadRun: "corrected_run_pk", BadVersion: "change_pk"}
 
 
 def open_incident(fault: Fault, *, reason: str, actor: User) -> Incident:
@@ -87,6 +90,38 @@ def _subject_of(fault: Fault) -> tuple[str, str]:
             job = get_object_or_404(Job, pk=fault.job_pk)
             address = reverse("job", args=[job.pk], query={"version": fault.fingerprint})
             return f"Version {fault.fingerprint[:10]} of {quoted(as_shown(job.full_name).name)}", address
+
+
+def why_not_name_correction(incident: Incident, person: User) -> str:
+    """Returns why this person cannot add the run or the change that puts the error right, or "" if they can."""
+    fault = incident.fault
+    if isinstance(fault, BadRows) or getattr(fault, _CORRECTION[type(fault)]) or not incident.is_open:
+        return "Only an open incident about a run or a version, which names no correction yet, can be given one."
+    if not queries.why_not_second_person(incident, person):
+        return "You may decide on this incident, so someone else has to choose what its figures are measured against."
+    return person.why_not(Ability.OPEN_INCIDENTS)
+
+
+def name_correction(incident: Incident, correction_pk: int | None, *, actor: User) -> Incident:
+    """Adds the run or the change that puts the error right, and has each filing measured with it."""
+    actor.require(Ability.OPEN_INCIDENTS)
+    if reason := why_not_name_correction(incident, actor):
+        raise WrongState(reason)
+    if correction_pk is None:
+        raise BadInput("Name the run that puts a run right, or the change that puts a version right.")
+    fault = msgspec.structs.replace(incident.fault, **{_CORRECTION[type(incident.fault)]: correction_pk})
+    reach.check(fault)
+    with transaction.atomic():
+        lock_decisions()
+        if reason := why_not_name_correction(incident := Incident.objects.get(pk=incident.pk), actor):
+            raise WrongState(reason)
+        incident.fault, incident.fault_json = fault, msgspec.to_builtins(fault)
+        incident.save(update_fields=["fault_json"])
+        facts = {"incident": incident.pk, "subject": incident.subject, "fault": incident.fault_json}
+        facts["fault_digest"] = incident.salted_digest(incident.fault_json)
+        journal.record("incident_correction_named", facts, actor=actor, about=[incident])
+        request_work(MEASURE, incident.reached.values_list("filing", flat=True))
+    return incident
 
 
 def locked_for_second_person(incident: Incident, actor: User) -> Incident:

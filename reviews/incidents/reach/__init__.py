@@ -16,9 +16,11 @@ def filings_reached(fault: Fault) -> list[Filing]:
     return rows.filings_reached(fault) if isinstance(fault, BadRows) else logic.filings_reached(fault)
 
 
-def measure(fault: Fault, filing: Filing) -> Impact:
+def measure(fault: Fault, filing: Filing, *, with_rows: bool = True) -> Impact:
     """Returns the lines that the fault reached, as filed and as they should be. With none, it is not affected."""
-    return rows.measure(fault, filing) if isinstance(fault, BadRows) else logic.measure(fault, filing)
+    return (
+        rows.measure(fault, filing, with_rows=with_rows) if isinstance(fault, BadRows) else logic.measure(fault, filing)
+    )
 
 
 def unmatched_keys(fault: Fault) -> list[list[str]]:

@@ -14,7 +14,7 @@ _SUMMARY = "lines_reached lines_misstated largest largest_code moves_other_kinds
 
 @consistent_read()
 def check_incidents() -> int:
-    kinds = ["incident_opened", "incident_searched", *_ENDED]
+    kinds = ["incident_opened", "incident_searched", "incident_correction_named", *_ENDED]
     for incident, history in with_histories(Incident.objects.all(), kinds):
         _check_incident(incident, history)
     measurements = with_entries(Measurement.objects.prefetch_related("reached"), ["incident_measured"])
@@ -34,7 +34,7 @@ def _place_and_figures(measurement: Measurement) -> dict[str, object]:
 
 def _check_incident(incident: Incident, history: list[Stated]) -> None:
     first, last = history[0], history[-1]
-    stated = {"key_columns": [], "unmatched_digest": incident.salted_digest([]), "state": State.OPEN}
+    stated: dict[str, object] = {"key_columns": [], "unmatched_digest": incident.salted_digest([]), "state": State.OPEN}
     stated |= {name: value for each in history for name, value in each.facts.items()}
     stated |= {"reason": first.facts["reason"], "opened_by_id": first.actor_id, "why_withdrawn": ""}
     for each in (each for each in history if each.kind in _ENDED):
