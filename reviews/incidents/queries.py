@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
-from django.db.models import Q, QuerySet
+from django.db.models import OuterRef, Q, QuerySet, Subquery
 from django.http import Http404
 
 from lineage_app.accounts.limits import visible, within_limit
@@ -119,17 +119,25 @@ def why_not_second_person(incident: Incident, person: User) -> str:
         return reason
     if incident.opened_by_id == person.pk:
         return "You opened this incident, so another risk officer has to decide."
-    then = User.history.filter(id=incident.opened_by_id, history_date__lte=incident.opened_at).order_by("-history_id")
-    if person.pk in then.values_list("password_set_by", flat=True)[:1]:
+    if _opened_with_password_of(person).filter(pk=incident.pk).exists():
         return "You chose the password of the account that opened this incident, so someone else has to decide."
     return ""
 
 
+def _opened_with_password_of(person: User) -> QuerySet[Incident]:
+    """Returns the incidents whose opener had a password that this person had chosen."""
+    then = User.history.filter(id=OuterRef("opened_by"), history_date__lte=OuterRef("opened_at"))
+    chooser = Subquery(then.order_by("-history_id").values("password_set_by")[:1])
+    return Incident.objects.alias(chooser=chooser).filter(chooser=person.pk)
+
+
 def to_decide(person: User) -> list[Standing]:
     """Returns the filings on which this person could decide now."""
-    waiting = [each for each in standings(person, incident__state=State.OPEN) if each.stage in TO_DECIDE]
-    theirs = {each for each in {one.reached.incident for one in waiting} if not why_not_second_person(each, person)}
-    return [each for each in waiting if each.reached.incident in theirs]
+    if not person.can(Ability.DECIDE_INCIDENTS):
+        return []
+    others = Incident.objects.filter(state=State.OPEN).exclude(opened_by=person)
+    theirs = others.exclude(pk__in=_opened_with_password_of(person).values("pk"))
+    return [each for each in standings(person, incident__in=theirs) if each.stage in TO_DECIDE]
 
 
 def deciders(incident: Incident) -> list[User]:

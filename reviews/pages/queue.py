@@ -91,8 +91,6 @@ def _findings(person: User) -> Iterator[Item]:
 
 
 def _incidents(person: User, policy: Policy) -> Iterator[Item]:
-    if not person.can(Ability.DECIDE_INCIDENTS):
-        return
     for each in incidents.to_decide(person):
         assert each.measurement
         due_on = each.measurement.made_at.date() + timedelta(days=policy.days_to_decide)

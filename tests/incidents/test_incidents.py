@@ -136,6 +136,16 @@ def test_only_a_second_person_decides_and_only_on_what_they_read(group, people):
 
 
 @slow
+def test_whoever_chose_the_openers_password_is_not_a_second_person(group, people):
+    people.preparer.user.password_set_by = people.risk_officer.user
+    save_user(people.preparer.user, "user_changed", actor=None)
+    group.open()
+    assert "chose the password" in group.decide(group.east, False, expect=403)["detail"]
+    queues = (each.page("/queue") for each in (people.risk_officer, group.desk.second_officer))
+    assert [page.count("Decide whether to amend") for page in queues] == [0, 2]
+
+
+@slow
 def test_an_amendment_that_exists_is_used_and_one_that_is_discarded_needs_a_new_decision(group):
     group.run("east", first="90000.00")
     draft = group.draft("east")
