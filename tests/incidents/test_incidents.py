@@ -50,7 +50,7 @@ def test_it_closes_once_each_filing_is_decided_and_the_amendment_is_attested(gro
     assert people.risk_officer.page("/queue").count("Decide whether to amend") == 2
     assert "2 filings reached, 2 to decide on" in people.auditor.page("/")
     assert "L1 is overstated by $810,000.00" in people.engineer.page(f"/filings/{group.east}")
-    assert [len(blockers(group, filing)) for filing in (group.east, group.west)] == [1, 0]
+    assert "It awaits a decision whether to amend" in people.engineer.page(f"/filings/{group.east}/sign-off")
     assert "reached this filing" not in people.engineer.page(f"/filings/{group.west}")
 
     # The pipeline has not run again, so the draft has the same error.
