@@ -102,7 +102,9 @@ class PolicySerializer(serializers.Serializer[Any]):
     currency = CurrencyField(
         label="Currency of those amounts", required=False, help_text="An amount in any other is never taken as small."
     )
-    material_percent = AmountField(label="Or from this percentage of a line", required=False, allow_null=True)
+    material_percent = AmountField(
+        label="It is material from this percentage of a line", required=False, allow_null=True
+    )
     material_line = serializers.CharField(
         label="The code of that line", required=False, allow_blank=True, max_length=100, help_text="Such as RCON2170."
     )
