@@ -23,8 +23,11 @@ class Incident(NamedTuple):
 
     @property
     def filings(self) -> set[int]:
-        listed = (filing["id"] for step in self.steps for filing in step.facts.get("filings", ()))
-        return {*listed, *(step.facts["filing"] for step in self.steps if "filing" in step.facts)}
+        """Returns the filings that it reached, or may have. Its search also lists those that only read the dataset."""
+        listed = {filing["id"] for step in self.steps for filing in step.facts.get("filings", ())}
+        measured = [step.facts for step in self.steps if step.kind == "incident_measured"]
+        reached = {each["filing"] for each in measured if each["lines_reached"] or each["why_unmeasured"]}
+        return reached | listed.difference(each["filing"] for each in measured)
 
 
 class Incidents:

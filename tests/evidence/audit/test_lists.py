@@ -169,7 +169,7 @@ def test_an_incident_is_listed_with_its_decisions_and_the_finding_that_they_waiv
     group.decide(group.parent, False)
     group.run("east", first="90000.00")
     amendment = group.decide(group.east, True)["amendment"]
-    assert audit_of().rows("Incidents", "State") == ["Open"]
+    assert audit_of().rows("Incidents", "State", "Filings reached") == [("Open", len(group.filings))]
     group.sign(amendment)
 
     pack = audit_of()
