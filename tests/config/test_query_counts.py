@@ -20,6 +20,7 @@ from lineage_app.ingest.backfill.models import Backfill, Source
 from lineage_app.ingest.queries import pending_count
 from lineage_app.journal.models import Entry
 from lineage_app.snapshots.models import Capture, Miss, Root
+from reviews.entities.models import Entity
 from reviews.evidence.integrity.models import Verification
 from reviews.examination.comments import count_uncommented
 from reviews.filings.models import Filing, LineProof
@@ -185,12 +186,26 @@ def add_incidents(desk, report, size):
     return opened.json()["id"]
 
 
+def add_group(desk, size):
+    """Adds an entity with `size` subsidiaries, and with that many parents in turn. Returns its routes' arguments."""
+    preparer, code = desk.people.preparer, f"group{size}"
+    preparer.api("PUT", f"/entities/{code}", {}, expect=201)
+    for number in range(size):
+        above, below = f"{code}_parent{number}", f"{code}_subsidiary{number}"
+        for other, entity, parent in ((above, code, above), (below, below, code)):
+            preparer.api("PUT", f"/entities/{other}", {}, expect=201)
+            body = {"entity": entity, "parent": parent, "as_of": f"{2000 + number}-01-01", "reason": "Acquired."}
+            desk.decide(preparer.api("POST", "/parents", body).json()["id"])
+    return {"entity": code, "entity_id": Entity.objects.get(code=code).pk}
+
+
 def grow(desk, size):
     """Adds `size` more of everything. Returns the arguments of the routes that show the new records."""
     arguments, bank = add_report(desk, size), desk.bank
     report, line, run = arguments["dataset"], Line(bank, arguments["filing_id"], "L0"), bank.last_run
     arguments["trialbalance_id"] = add_ledger(desk, arguments["slug"], size)
     arguments["incident_id"] = add_incidents(desk, report, size)
+    arguments |= add_group(desk, size)
     findings = sorted(desk.open_findings("unapproved_version"), key=itemgetter("id"))[-size:]
     for number, finding in enumerate(findings):
         add_evidence(bank, f"extra{size}_{number}", report, run)
