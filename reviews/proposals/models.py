@@ -45,11 +45,14 @@ class Policy(models.Model):
         return cls.objects.first() or cls(pk=1)
 
     def approvers_for(self, proposal: "Proposal") -> int:
+        effect = None if proposal.content.get("is_unmeasured") else proposal.effect
+        return self.approvers_for_effect(effect, proposal.effect_currency)
+
+    def approvers_for_effect(self, effect: Decimal | None, currency: str | None) -> int:
         """Returns how many have to approve it. An unknown effect, or one in another currency, may be of any size."""
         if self.threshold is None:
             return 1
-        effect = None if proposal.content.get("is_unmeasured") else proposal.effect
-        is_comparable = effect == 0 or proposal.effect_currency == self.currency
+        is_comparable = effect == 0 or currency == self.currency
         return 1 if effect is not None and is_comparable and effect <= self.threshold else 2
 
 

@@ -1,11 +1,11 @@
 """Finds the proposals that a reader may see, and who may decide on each."""
 
-from collections import defaultdict
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 from operator import attrgetter, itemgetter
+from typing import NamedTuple, TypeVar
 
-from django.db.models import OuterRef, Q, QuerySet, Subquery
+from django.db.models import Model, OuterRef, Q, QuerySet, Subquery
 from django.http import FileResponse, Http404
 from django.shortcuts import get_object_or_404
 
@@ -18,6 +18,8 @@ from reviews.proposals.kinds import RULES
 from reviews.proposals.models import OPEN, Choice, Decision, Proposal, ProposalKind, State
 from reviews.proposals.uploads import download_response
 from tieout_engine.errors import BadInput
+
+M = TypeVar("M", bound=Model)
 
 
 def visible_proposals(reader: User, *, state: str = "", kind: str = "") -> QuerySet[Proposal]:
@@ -74,27 +76,34 @@ class Contributors:
         return person.pk in self.proposers or any(map(person.goes_by, self.names))
 
 
+class Writer(NamedTuple):
+    user_id: int | None
+    # Whoever had chosen the account's password at the time.
+    password_chooser_id: int | None
+
+
 def contributors_of_each(proposals: Collection[Proposal]) -> dict[Proposal, Contributors]:
     found: dict[Proposal, Contributors] = {}
     for kind, alike in grouped(proposals, attrgetter("kind")).items():
         found |= zip(alike, map(Contributors, RULES[kind].contributors(alike)), strict=True)
     same = Proposal.objects.filter(key__among={each.key for each in proposals}).only("key", "proposer", "author")
-    by_key, choosers = grouped(same, attrgetter("key")), _password_choosers(same)
+    wordings = [f"{kind}_{verb}" for kind in ProposalKind.values for verb in ("proposed", "edited")]
+    by_key, writers = grouped(same, attrgetter("key")), writers_of(same, wordings)
     for proposal, contributors in found.items():
         for each in (each for each in by_key[proposal.key] if each.pk <= proposal.pk):
             contributors.proposers.add(each.proposer_id)
             contributors.names = contributors.names | {each.author}
-            contributors.admins.update(admin for _, admin in choosers[Subject.name_of(each)] if admin)
+            contributors.admins.update(admin for _, admin in writers[each] if admin)
     return found
 
 
-def _password_choosers(proposals: Iterable[Proposal]) -> defaultdict[str, list[tuple[str, int | None]]]:
-    """Returns, by each proposal's name in the journal, who had chosen its writers' passwords at the time."""
-    kinds = [f"{kind}_{verb}" for kind in ProposalKind.values for verb in ("proposed", "edited")]
-    written = Subject.objects.filter(record__among=map(Subject.name_of, proposals), entry__kind__in=kinds)
+def writers_of(records: Collection[M], kinds: Collection[str]) -> dict[M, list[Writer]]:
+    """Returns who made each record's journal entries of these kinds."""
+    written = Subject.objects.filter(record__among=map(Subject.name_of, records), entry__kind__in=kinds)
     then = User.history.filter(id=OuterRef("entry__actor"), history_date__lte=OuterRef("entry__received_at"))
     chooser = Subquery(then.order_by("-history_id").values("password_set_by")[:1])
-    return grouped(written.values_list("record", chooser), itemgetter(0))
+    rows = grouped(written.values_list("record", "entry__actor", chooser), itemgetter(0))
+    return {each: [Writer(*row[1:]) for row in rows[Subject.name_of(each)]] for each in records}
 
 
 def proposer_names(proposals: Iterable[Proposal]) -> set[str]:
