@@ -112,7 +112,7 @@ class Hop(Struct):
     job_names_entities: bool = False
     # The DuckDB that ran its SQL, as in "DuckDB 1.4.1", where the run says so.
     engine: str = ""
-    # On a subsidiary's run: the parent that read its table, and that also writes the dataset, but not behind the line.
+    # On a subsidiary's run: the nearest parent, up to the one that read its table, that writes the dataset too.
     read_in_place_of: str | UnsetType = UNSET
 
     @property

@@ -27,24 +27,22 @@ def attach_parents(trace: Trace, roots: Iterable[str], filing: Filing) -> None:
         entity: Declared("parent", entity, parent, proposal.reason, proposal.pk, proposal.approved_by, as_of)
         for entity, parent, as_of, proposal in Groups.approved().on(filing.period).values()
     }
-    without_own: list[tuple[Table, str]] = []
+    reads: list[tuple[Table, list[Declared]]] = []
     for root in sorted(roots) if parents else ():
-        own = trace.behind(root)
-        written = {(each.dataset_pk, each.hop.parameters.get(ENTITY)) for each in own.tables.values() if each.hop}
-        for reader, source, chain in chains_of_parents(own, Cell(root, "", {}, filing.period, filing.entity), parents):
+        cell = Cell(root, "", {}, filing.period, filing.entity)
+        for reader, source, chain in chains_of_parents(trace, cell, parents):
             # In one order, whichever line needs which. A version's hops share their list, so this makes another.
             reader.declared = sorted({*reader.declared, *chain}, key=attrgetter("proposal_id"))
-            if (source.dataset_pk, chain[-1].value) not in written:
-                without_own.append((source, chain[-1].value))
-    _mark_stand_ins(without_own, filing)
+            reads.append((source, chain))
+    _mark_stand_ins(reads, filing)
 
 
-def _mark_stand_ins(reads: list[tuple[Table, str]], filing: Filing) -> None:
-    """Marks each subsidiary's table of which the parent, when the filing was pinned, was known to write its own."""
+def _mark_stand_ins(reads: list[tuple[Table, list[Declared]]], filing: Filing) -> None:
+    """Marks a subsidiary's table with its nearest parent that, when the filing was pinned, wrote the dataset too."""
     datasets = {table.dataset_pk for table, _ in reads}
     writes = RunOutput.objects.filter(dataset__among=datasets, run__received_at__lte=filing.pinned_at)
     entity = Cast(KeyTextTransform(ENTITY, "run__parameters"), TextField())
     written = set(writes.filter(state=RunState.COMPLETE).values_list("dataset", entity).distinct()) if reads else set()
-    for table, parent in reads:
-        if table.hop and (table.dataset_pk, parent) in written:
-            table.hop.read_in_place_of = parent
+    for table, chain in reads:
+        if table.hop and (writers := [each.value for each in chain if (table.dataset_pk, each.value) in written]):
+            table.hop.read_in_place_of = writers[0]

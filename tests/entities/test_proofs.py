@@ -1,16 +1,19 @@
 """A parent's runs may read its subsidiaries'. The rule is tested on plain traces, and then through the product."""
 
+import re
 from datetime import date
 
 import pytest
 
 from lineage_app.accounts.actions.auditor_limits import limit_access
 from reviews.filings.models import LineProof
-from tests.evidence.packs import ALL_PROVEN, LINE
+from tests.evidence.packs import ALL_PROVEN, LINE, Downloaded
 from tests.examination.test_breakdowns import parts, ties
 from tests.filings.test_declarations import declare
 from tests.filings.test_periods import JUNE, mismatches, run
+from tests.support.assertions import checking, result
 from tests.support.bank import PERIOD
+from tests.support.events import dataset
 from tieout_engine.traces import Declared
 
 PARENTS = {"north": "bank", "south": "bank", "leaf": "north", "bank": "holding"}
@@ -18,9 +21,9 @@ ELIMINATIONS = "SELECT -amount AS amount FROM north WHERE kind = 'intercompany'"
 
 
 def reader(*reads, since="2026-01-01", **options):
-    dataset, hop = run(*reads, **options)
+    name, hop = run(*reads, **options)
     hop.declared += [Declared("parent", *each, "", 1, "", date.fromisoformat(since)) for each in PARENTS.items()]
-    return dataset, hop
+    return name, hop
 
 
 def test_a_run_may_read_a_subsidiarys_at_any_depth_and_never_a_siblings_or_a_parents():
@@ -83,7 +86,7 @@ def test_a_draft_follows_the_group_as_of_its_period(bank, desk, group, people):
 
 
 @pytest.mark.one_database
-def test_a_subsidiarys_state_of_a_shared_table_does_not_stand_in_for_the_parents(bank, group):
+def test_a_subsidiarys_state_of_a_shared_table_does_not_stand_in_for_the_parents(bank, desk, group):
     group.of(north="bank")
     own, norths = (
         group.consolidate(group.books(each, n), entity=each, name="staged")
@@ -93,8 +96,36 @@ def test_a_subsidiarys_state_of_a_shared_table_does_not_stand_in_for_the_parents
     line = bank.file("9.00")
     assert line["status"] == "broken"
     assert "“bank” writes this dataset too" in line["reason"]
-    group.consolidate(norths, group.consolidate(own, name="own"))
-    assert bank.file("12.00")["status"] == "proven"
+    # That another job read the parent's own state in time says nothing for this read.
+    group.consolidate(norths, group.consolidate(own, name="provisions"))
+    line = bank.file("12.00")
+    assert line["status"] == "broken"
+    desk.decide(declare(bank, line["declarable"][0]))
+    assert line["status"] == "proven"
+
+
+@pytest.mark.one_database
+def test_a_subsidiarys_state_of_a_shared_table_does_not_stand_in_for_its_subgroups(bank, group):
+    group.of(leaf="north", north="bank")
+    for each, amount in [("north", "3.00"), ("leaf", "9.00")]:
+        staged = group.consolidate(group.books(each, amount), entity=each, name="staged")
+    group.consolidate(staged)
+    line = bank.file("9.00")
+    assert line["status"] == "broken"
+    assert "“north” writes this dataset too" in line["reason"]
+
+
+@pytest.mark.one_database
+def test_three_levels_that_each_eliminate_are_proven(bank, group):
+    group.of(leaf="north", north="bank", south="bank")
+    leaf, south = group.books("leaf", "100.00", "20.00"), group.books("south", "7.00", "2.00")
+    within = group.run("north", "within", ELIMINATIONS.replace("north", "leaf"), leaf)
+    subgroup = group.consolidate(leaf, group.books("north", "30.00"), within, entity="north", name="subgroup")
+    eliminations = bank.source("eliminations", rows=[("x1", "a", "intercompany", "2.00")])
+    both = "SELECT amount FROM subgroup UNION ALL SELECT amount FROM south"
+    sql = f"SELECT sum(amount) - (SELECT sum(amount) FROM eliminations) AS value FROM ({both})"
+    group.run("bank", "report", sql, subgroup, south, eliminations)
+    assert (bank.file("137.00")["status"], bank.findings()) == ("proven", [])
 
 
 @pytest.mark.one_database
@@ -155,13 +186,26 @@ def from_two_runs(group, leaf):
     return north, group.books("leaf", "60.00", "40.00")
 
 
+def from_two_runs_further_back(group, leaf):
+    north = group.consolidate(group.consolidate(leaf, entity="leaf", name="total"), entity="north", name="north")
+    return north, group.books("leaf", "60.00", "40.00")
+
+
 def with_the_ledger_behind_it(group, leaf):
     return leaf, group.bank.source("leaf_entries", rows=[("leaf0", "a", "intercompany", "100.00")])
 
 
 @pytest.mark.one_database
 @pytest.mark.parametrize(
-    "taken", [with_its_subgroup, with_two_of_its_tables, twice_in_the_sql, from_two_runs, with_the_ledger_behind_it]
+    "taken",
+    [
+        with_its_subgroup,
+        with_two_of_its_tables,
+        twice_in_the_sql,
+        from_two_runs,
+        from_two_runs_further_back,
+        with_the_ledger_behind_it,
+    ],
 )
 def test_a_subsidiary_that_is_counted_twice_is_not_proven(bank, group, taken):
     group.consolidate(*taken(group, group.books("leaf", "100.00")))
@@ -198,6 +242,16 @@ def test_subsidiaries_can_share_a_ledger_and_the_cost_of_a_row(bank, group):
 
 
 @pytest.mark.one_database
+def test_a_parents_test_of_a_subsidiarys_table_counts_and_a_siblings_does_not(bank, group):
+    group.of(leaf="north", north="bank", south="bank")
+    group.consolidate(group.books("leaf", "100.00"))
+    bank.file("100.00")
+    for entity, findings in [("south", []), ("bank", ["quality_failed"])]:
+        bank.send(*checking(bank, dataset("leaf"), result(), parameters={"entity": entity}))
+        assert bank.findings() == findings
+
+
+@pytest.mark.one_database
 def test_a_parents_line_breaks_down_by_entity(bank, group, people, ask):
     group.of(north="bank", south="bank")
     group.add("north", name="North Bank")
@@ -221,6 +275,26 @@ def test_a_parents_line_breaks_down_by_entity(bank, group, people, ask):
     for closed in (address, part):
         people.auditor.api("GET", closed, expect=403)
     assert "By entity" not in people.auditor.page(f"{line.path}/breakdown")
+
+
+@pytest.mark.one_database
+def test_an_auditor_of_the_parent_alone_sees_the_rows_in_its_line_and_no_more_of_a_subsidiary(
+    bank, group, people, tmp_path
+):
+    group.of(north="bank")
+    north = group.books("north", "771771.00", "772772.00")
+    group.run("bank", "report", "SELECT sum(amount) AS value FROM north WHERE kind = 'credit'", north)
+    line = bank.file("771771.00")
+    limit_access(people.auditor.user.pk, entities=["bank"], actor=people.admin.user)
+    shown = [
+        people.auditor.api("GET", f"{line.path}/rows.csv").getvalue().decode(),
+        people.auditor.page(line.path, unfolded=1),
+    ]
+    members = Downloaded(people.auditor, f"/filings/{line.filing}", tmp_path).members
+    shown += [each.decode(errors="replace") for each in members.values()]
+    assert set(re.findall(r"north[01]|772,?772", "".join(shown))) == {"north0"}
+    assert not any(name.endswith(".parquet") for name in members)
+    people.auditor.api("GET", f"/snapshots/{north.snapshot}", expect=403)
 
 
 @pytest.mark.one_database

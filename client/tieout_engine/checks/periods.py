@@ -176,11 +176,9 @@ def _objection_to_chain(chain: list[Declared], hop: Hop, expected: _Expected) ->
     if not expected.is_named:
         # Or a job that runs for each entity in turn could pass off a subsidiary's figure as its parent's.
         return f"{subsidiary} is a subsidiary, but only a run that names {parent} as its {ENTITY} may read its runs."
-    if hop.read_in_place_of == chain[-1].value:
+    for other in (quoted(each.value) for each in chain if each.value == hop.read_in_place_of):
         # As when a subsidiary's run overwrites a shared table just before the parent's reads it.
-        return (
-            f"{subsidiary} is a subsidiary, but {parent} writes this dataset too, and its own is not behind the line."
-        )
+        return f"{subsidiary} is a subsidiary, but {other} writes this dataset too, so its own may have been meant."
     if expected.or_earlier and day not in expected.days:
         return f"{subsidiary} is a subsidiary, but this is its state of the table from an earlier period."
     day = day or min(expected.days, default=date.min)

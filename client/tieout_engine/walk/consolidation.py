@@ -41,8 +41,8 @@ class Consolidation:
         for key, table in reversed(trace.tables.items()):
             for read in table.hop.reads if table.hop else ():
                 self._ways[read.table] = self._ways.get(read.table, frozenset()) | self._ways_through(key, read.table)
-        # By a subsidiary's dataset and period: each state of it that the walk has met, with the lines that it is in.
-        self._states: dict[object, dict[str, set[int]]] = defaultdict(dict)
+        # By a subsidiary's dataset and period: the ways to each state that the walk has met, and the lines it is in.
+        self._states: dict[object, list[tuple[_Ways, set[int]]]] = defaultdict(list)
 
     def check(self, key: str) -> None:
         """Tests a table. Call it once all of its readers have passed their weights on, and before those are taken."""
@@ -56,8 +56,7 @@ class Consolidation:
             self._refuse(self._walk.carried(key), unproven.verdict)
         else:
             self._refuse(cells, _counted_twice(f"Rows of {name} reach the line more than once"))
-        if key in self._inputs:
-            self._refuse(self._in_another_state(key), _counted_twice(f"The line takes {name} from two runs"))
+        self._refuse(self._in_another_state(key), _counted_twice(f"The line takes {name} from two runs"))
 
     def _ways_through(self, reader: str, key: str) -> _Ways:
         return frozenset([(reader, key)]) if (reader, key) in self._reads else self._ways.get(reader, _DIRECT)
@@ -83,12 +82,13 @@ class Consolidation:
         return Weights(rows).where(doubled).cells(self._walk.space)
 
     def _in_another_state(self, key: str) -> set[int]:
-        """Returns the lines that also take this subsidiary's table from another run for the same period."""
-        table, lines = self._walk.tables[key], set(self._walk.carried(key))
-        assert table.hop
+        """Returns the lines that also take this subsidiary's table from another run for the period, by another way."""
+        table, ways, lines = self._walk.tables[key], self._ways[key], set(self._walk.carried(key))
+        if not (table.hop and ENTITY in table.hop.parameters):
+            return set()
         states = self._states[table.dataset_key, table.hop.parameters[ENTITY], period_of(table.hop.parameters)]
-        in_others = set[int]().union(*states.values())
-        states[key] = lines
+        in_others = set[int]().union(*(some for other, some in states if other != ways))
+        states.append((ways, lines))
         return lines & in_others
 
     def _refuse(self, cells: Iterable[int], verdict: Verdict) -> None:
