@@ -130,6 +130,14 @@ def test_an_equation_allows_for_what_each_entitys_rounding_explains_and_no_more(
 
 
 @pytest.mark.one_database
+def test_a_value_that_was_not_rounded_as_its_filing_says_has_no_allowance(report):
+    report.define(agrees=AGREES)
+    north = report.file("north", due="500000")
+    report.file("south", "1000000", due="480000")
+    assert report.state(north, "agrees") == "failed"
+
+
+@pytest.mark.one_database
 def test_an_amount_in_another_currency_is_not_compared(report):
     report.define("euros", currency="EUR")
     report.define(amounts="cc:due = euros:due@south", counts="cc:accounts = euros:accounts@south")

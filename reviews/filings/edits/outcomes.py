@@ -107,6 +107,11 @@ def run_edits(filing: Filing, edits: Sequence[Edit]) -> Tested:
         # ExistingOf makes up for what is Missing, and an entity that has yet to file must never count as zero.
         raise (Missing if place.entity == filing.entity else NotRun)(f"There is no filing {place.in_words(filing)}.")
 
+    def rounding_of(item: Item) -> Fraction:
+        """Returns its filing's unit, unless the value itself shows that it was not rounded to that."""
+        unit, value = rounded(item).unit, reported(item)
+        return unit if unit and isinstance(value, Fraction) and not value % unit else Fraction()
+
     def or_zero(item: Item) -> Value:
         literal = sources[OWN].literal(item.code)
         return value_in(literal) if literal and not is_text(literal) else Fraction()
@@ -123,7 +128,7 @@ def run_edits(filing: Filing, edits: Sequence[Edit]) -> Tested:
         outcomes.append(outcome := Outcome(reads={key: list(codes) for key, codes in reads.items()}))
         if not any(PENDING in literals.values() for literals in reads.values()):
             value_of = or_zero if footing_rules.is_rule(edit) else reported
-            evaluator = Evaluator(value_of, filing.period, lambda item: rounded(item).unit)
+            evaluator = Evaluator(value_of, filing.period, rounding_of)
             try:
                 outcome.state = State.PASSED if evaluator.holds(formula.root) else State.FAILED
             except NotRun as reason:
