@@ -267,7 +267,8 @@ class _Tracer:
         """Returns the values that a choice is among, with a cast on each that it rounds to fit them all in one type."""
         branches = branches_of(choice)
         of_rows = [n for n, each in enumerate(branches) if each.find(exp.Column)]
-        if len(of_rows) < 2:
+        # A constant's cast can round the others, but a bare number is too narrow to.
+        if not of_rows or sum(not isinstance(each, exp.Literal | exp.Null) for each in branches) < 2:
             return branches
         listed = ", ".join([f"{as_sql(choice)} AS chosen", *(f"{as_sql(branches[n])} AS b{n}" for n in of_rows)])
         types = self.space.types(

@@ -160,6 +160,14 @@ def test_rounding_by_the_widest_decimal_covers_no_other_weight(chain):
     assert chain.line(sql, t, really=sql.replace("0.2", "0.2001")).status == "broken"
 
 
+@pytest.mark.parametrize("otherwise", ["0", "CAST(0 AS DECIMAL(38,2))", "CAST(NULL AS DECIMAL(38,2))"])
+def test_one_risk_weight_is_proven_whatever_the_type_of_its_zero(chain, otherwise):
+    t = chain.source("t", "id INT, account TEXT, amount DECIMAL(38,2)", EXPOSURES)
+    found = chain.line(f"SELECT sum(CASE WHEN account = 'a' THEN amount * 0.2 ELSE {otherwise} END) AS value FROM t", t)
+    assert found.status == "proven", found.why
+    assert [float(found.rows["t", key]) for key in "145"] == [20.074, 2.464, 0.004]
+
+
 def test_a_union_that_rounds_each_row_is_proven(chain):
     t = chain.source("t", "id INT, account TEXT, amount DECIMAL(38,2)", EXPOSURES)
     rows = "SELECT amount * 0.2 AS x FROM t WHERE account = 'a' UNION ALL SELECT amount FROM t WHERE account <> 'a'"
