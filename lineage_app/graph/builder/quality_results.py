@@ -5,12 +5,12 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from lineage_app.core.database.bulk import Row, save_rows
 from lineage_app.graph.builder.folded_runs import ReceivedEvent, RunFacts
 from lineage_app.graph.keys import run_key, version_key
-from lineage_app.graph.quality.models import QualityResult
+from lineage_app.graph.quality.models import QualityResult, period_in
 from lineage_app.snapshots.models import Capture
 from lineage_app.snapshots.queries import PointerMention
 from tieout_engine.formats.assertions import Assertion
 from tieout_engine.names import Name
-from tieout_engine.sql.fingerprint import ENTITY, PERIOD
+from tieout_engine.sql.fingerprint import ENTITY
 
 
 def save_quality_results(
@@ -46,7 +46,7 @@ def save_quality_results(
             "tested_at": run.first_event_at if run and not stated.is_output else event.time,
             "version": version,
             "version_key": version_key(version),
-            "period": parameters.get(PERIOD, "")[:200],
+            "period": period_in(parameters),
             "entity": parameters.get(ENTITY, ""),
             "writer_key": run_key(writer) if writer else "",
             "is_of_writer_alone": bool(writer) and (stated.is_output or not stated.is_measured),

@@ -1,14 +1,23 @@
 """The results of tests. Like the rest of the graph, they are derived from events."""
 
+from collections.abc import Mapping
+
 from django.db import models
 
 from lineage_app.core.database.fields import DigestField
 from lineage_app.core.database.models import BaseModel
 from lineage_app.formats.events import SNAPSHOT_NAME
 from lineage_app.graph.models import Dataset, Run
+from tieout_engine.checks.periods import period_of
 from tieout_engine.formats.assertions import Outcome
+from tieout_engine.sql.fingerprint import PERIOD
 
 OUTCOMES = [(each.value, each.capitalize()) for each in Outcome]
+
+
+def period_in(parameters: Mapping[str, str]) -> str:
+    """Returns the period that a run names, in one spelling whether or not it comes with a time."""
+    return str(period_of(parameters) or parameters.get(PERIOD, ""))[:200]
 
 
 class QualityResult(BaseModel):

@@ -2,30 +2,31 @@
 
 A result is of a table if its own run read or wrote that table, or if it names the table's snapshot. One that names
 none is of what the dataset held at the time: the last write to start before it, or, for a source, the nearest read.
-Runs of another period, entity or version are passed over. Whatever is of one snapshot is of every table with it.
+Runs of another period, entity or version are passed over, but a parent may test the subsidiaries' data on its trace.
+Whatever is of one snapshot is of every table with it.
 """
 
 from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Container, Iterable, Mapping
+from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 from itertools import chain
 from operator import attrgetter
 from typing import Any, NamedTuple, TypeVar
 
-from django.db.models import Exists, F, OuterRef, Q, QuerySet, Subquery
+from django.db.models import Exists, ExpressionWrapper, F, OuterRef, Q, QuerySet, Subquery, TextField
 
 from lineage_app.core.batches import grouped
 from lineage_app.formats.events import SNAPSHOT_NAME
 from lineage_app.graph import aliases
 from lineage_app.graph.keys import version_key
 from lineage_app.graph.models import Dataset, Run, RunInput, RunOutput, RunState
-from lineage_app.graph.quality.models import QualityResult
+from lineage_app.graph.quality.models import QualityResult, period_in
 from lineage_app.graph.quality.queries import EARLIEST, LATEST, severity, within
 from tieout_engine.formats.assertions import Outcome
-from tieout_engine.sql.fingerprint import ENTITY, PERIOD
-from tieout_engine.traces import Trace
+from tieout_engine.sql.fingerprint import ENTITY
+from tieout_engine.traces import Hop, Trace
 
 K = TypeVar("K")
 _OF_RUN = ("key", "first_event_at", "ended_at", "state", "parameters")
@@ -74,13 +75,17 @@ class _Port:
     ended_at: datetime | None
     state: str
     parameters: dict[str, str] = field(compare=False)
+    # The entities that the trace has above its own.
+    parents: Container[str] = field(default=(), compare=False)
 
     @property
     def snapshot(self) -> str:
         return self.version if SNAPSHOT_NAME.fullmatch(self.version) else ""
 
     def could_be_tested_by(self, result: QualityResult) -> bool:
-        pairs = [(result.period, self.parameters.get(PERIOD)), (result.entity, self.parameters.get(ENTITY))]
+        pairs = [(result.period, period_in(self.parameters))]
+        if result.entity not in self.parents:
+            pairs.append((result.entity, self.parameters.get(ENTITY, "")))
         if bool(result.snapshot) == bool(self.snapshot):
             pairs.append((result.version, self.version))
         if self.is_write and self.state != RunState.COMPLETE and (self.ended_at or LATEST) < result.tested_at:
@@ -92,7 +97,8 @@ class _Port:
 def tests_in(trace: Trace) -> dict[str, list[Evidence]]:
     """Returns the tests of each of a trace's tables, by its key."""
     readers = defaultdict(set)
-    for hop in filter(None, (table.run for table in trace.tables.values())):
+    hops = [table.run for table in trace.tables.values() if table.run]
+    for hop in hops:
         for read in hop.reads:
             readers[read.table].add(hop.run_pk)
     writers = {key: table.run.run_pk for key, table in trace.tables.items() if table.run}
@@ -100,39 +106,59 @@ def tests_in(trace: Trace) -> dict[str, list[Evidence]]:
         {
             key: Data(table.dataset_pk, table.snapshot, writers.get(key), frozenset(readers[key]))
             for key, table in trace.tables.items()
-        }
+        },
+        _parents_by_run(hops),
     )
+
+
+def _parents_by_run(hops: list[Hop]) -> dict[int, set[str]]:
+    """Returns the entities above each run's own, as far as the hops' reads rest on them."""
+    parent_of = {entity: each.value for hop in hops for entity, each in hop.parents.items()}
+    found = {hop.run_pk: set[str]() for hop in hops}
+    for hop in hops:
+        entity = hop.parameters.get(ENTITY, "")
+        while (entity := parent_of.get(entity, "")) and entity not in found[hop.run_pk]:
+            found[hop.run_pk].add(entity)
+    return found
 
 
 def tests_around(run: Run) -> list[Evidence]:
     """Returns the results that a run reported, and those of any other's tests of what it wrote."""
-    written = tests_of({each.pk: Data(each.dataset_id, each.snapshot, run.pk) for each in run.outputs.all()})
+    written = tests_of({each.pk: Data(each.dataset_id, each.snapshot, run.pk) for each in run.outputs.all()}, {})
     own = map(Evidence, run.quality_results.select_related("dataset", "run"))
     return worst_first(chain(*written.values(), own))
 
 
-def tests_of(wanted: Mapping[K, Data]) -> dict[K, list[Evidence]]:
-    """Returns the tests of each piece of data, worst first: the latest result for each outcome that a test has had."""
+def tests_of(wanted: Mapping[K, Data], parents: Mapping[int, set[str]]) -> dict[K, list[Evidence]]:
+    """Returns the tests of each piece of data, worst first: the latest result for each outcome that a test has had.
+
+    `parents` has, by run, the other entities whose tests can be of its data.
+    """
     names = aliases.ids_of_each({each.dataset for each in wanted.values()})
     every_name = Dataset.objects.filter(pk__among={pk for ids in names.values() for pk in ids})
     tested = set(every_name.filter(Exists(QualityResult.objects.filter(dataset=OuterRef("pk")))).values_list("pk"))
     # By each name of a dataset that has tests: its first name.
     first = {pk: ids[0] for ids in names.values() if any((pk,) in tested for pk in ids) for pk in ids}
     data = [each for each in wanted.values() if each.dataset in first]
-    index = _Index(first, data) if data else None
+    index = _Index(first, data, parents) if data else None
     return {key: _summary(index.about(each)) if index and each.dataset in first else [] for key, each in wanted.items()}
 
 
 class _Index:
     """The results that may bear on some data, by what they are known or taken to have tested."""
 
-    def __init__(self, first: dict[int, int], data: list[Data]) -> None:
+    def __init__(self, first: dict[int, int], data: list[Data], parents: Mapping[int, set[str]]) -> None:
         self._first = first
         results, ports = _load(first, data)
         self._own: dict[object, list[QualityResult]] = defaultdict(list)
         self._named = grouped((each for each in results if not each.is_confined), self._snapshot_of)
         self._inferred: dict[_Port, list[Evidence]] = defaultdict(list)
-        ordered = sorted(ports, key=attrgetter("started_at", "run_key"))
+        ordered = [replace(port, parents=parents.get(port.run, ())) for port in ports]
+        ordered.sort(key=attrgetter("started_at", "run_key"))
+        # A nearer read that names no version, such as a chart's, does not show that the source has changed.
+        versioned = grouped(
+            (port for port in ordered if port.version and not port.is_write), lambda port: first[port.dataset]
+        )
         sides = grouped(ordered, lambda port: (first[port.dataset], port.is_write))
         writes = {(first[port.dataset], port.run_key): port for port in ordered if port.is_write}
         for result in results:
@@ -141,7 +167,11 @@ class _Index:
             is_of_own_output = write and write.run == result.run_id
             self._own[dataset, bool(is_of_own_output), result.run_id].append(result)
             if not result.is_confined and (write or not result.is_of_writer_alone):
-                for port in [write] if write else _nearest(result, sides, dataset):
+                for port in (
+                    [write]
+                    if write
+                    else _nearest(result, sides[dataset, True], sides[dataset, False], versioned[dataset])
+                ):
                     self._inferred[port].append(Evidence(result, is_inferred=not write))
         self._ports: dict[object, list[_Port]] = defaultdict(list)
         for port in ordered:
@@ -164,30 +194,42 @@ class _Index:
         return {each.result.pk: each for each in (*inferred, *map(Evidence, known))}.values()
 
 
-def _nearest(result: QualityResult, sides: dict[tuple[int, bool], list[_Port]], dataset: int) -> Iterator[_Port]:
-    """Yields the last write before a result, and the read that is nearest to it."""
+def _nearest(result: QualityResult, writes: list[_Port], *reads: list[_Port]) -> set[_Port]:
+    """Returns the last write before a result, and from each list of reads the one that is nearest to it."""
 
     def either_side(ports: list[_Port]) -> list[_Port | None]:
         at = bisect_right(ports, result.tested_at, key=attrgetter("started_at"))
         fitting = ((ports[i] for i in order) for order in (range(at - 1, -1, -1), range(at, len(ports))))
         return [next((port for port in side if port.could_be_tested_by(result)), None) for side in fitting]
 
-    yield from filter(None, either_side(sides[dataset, True])[:1])
-    reads = filter(None, either_side(sides[dataset, False]))
-    yield from sorted(reads, key=lambda port: abs(port.started_at - result.tested_at))[:1]
+    def nearest(ports: list[_Port]) -> _Port | None:
+        return min(
+            filter(None, either_side(ports)), key=lambda port: abs(port.started_at - result.tested_at), default=None
+        )
+
+    return set(filter(None, [either_side(writes)[0], *map(nearest, reads)]))
 
 
 def _nearest_counts(found: list[Evidence], read: _Port) -> list[Evidence]:
-    """Lets the verdict that is nearest to a read speak for its test. Nothing says when a source changed."""
+    """Lets the verdict that is nearest to a read speak for its test. Nothing says when a source changed.
+
+    A pass after the read does not speak for a failure before it, since that is how a source is mended too late.
+    """
 
     def distance(each: Evidence) -> timedelta:
         return abs(each.result.tested_at - read.started_at)
 
-    verdicts = grouped(filter(_is_verdict, found), attrgetter("result.test"))
-    nearest = {test: min(map(distance, some)) for test, some in verdicts.items()}
-    return [
-        each._replace(is_superseded=distance(each) > nearest.get(each.result.test, distance(each))) for each in found
-    ]
+    def nearest_among(some: Iterable[Evidence]) -> dict[tuple[str, str], timedelta]:
+        verdicts = grouped(filter(_is_verdict, some), attrgetter("result.test"))
+        return {test: min(map(distance, alike)) for test, alike in verdicts.items()}
+
+    def is_superseded(each: Evidence) -> bool:
+        had_failed = each.result.outcome == Outcome.FAILED and each.result.tested_at <= read.started_at
+        return distance(each) > (before if had_failed else nearest).get(each.result.test, distance(each))
+
+    nearest = nearest_among(found)
+    before = nearest_among(each for each in found if each.result.tested_at <= read.started_at)
+    return [each._replace(is_superseded=is_superseded(each)) for each in found]
 
 
 def _is_verdict(evidence: Evidence) -> bool:
@@ -227,7 +269,7 @@ def _load(first: dict[int, int], data: list[Data]) -> tuple[set[QualityResult], 
         Q(run__among=runs),
         Q(version_key__among=versions.union(version_key(port.version) for port in ports) - {""}),
         Q(writer_key__among={port.run_key for port in ports if port.is_write}),
-        Q(period__among={port.parameters.get(PERIOD) for port in ports} - {None, ""}),
+        Q(period__among={period_in(port.parameters) for port in ports} - {""}),
         *within(spans, names, "tested_at"),
     ]
     results = {each for condition in wanted for each in every.filter(condition)}
@@ -257,6 +299,8 @@ def _neighbours(is_write: bool) -> tuple[Any, Subquery]:
     if is_write:
         later = same.filter(state=RunState.COMPLETE, written_at__gt=OuterRef("written_at")).order_by("written_at")
         return F("run__first_event_at"), Subquery(later.values("written_at")[:1])
+    # A read that names a version gets the results up to the next that does.
+    same = same.alias(own=ExpressionWrapper(OuterRef("version"), TextField())).filter(Q(own="") | ~Q(version=""))
     earlier = same.filter(read_at__lt=OuterRef("read_at")).order_by("-read_at")
     later = same.filter(read_at__gt=OuterRef("read_at")).order_by("read_at")
     return Subquery(earlier.values("read_at")[:1]), Subquery(later.values("read_at")[:1])

@@ -30,5 +30,5 @@ def queue_older_events(work: Work, lease: HeldLease) -> None:
     ids = list(Intake.objects.filter(pk__lte=work.key).order_by("-pk").values_list("pk", flat=True)[:EVENTS_AT_ONCE])
     queue_again(Intake.objects.filter(pk__among=ids))
     wake_after_commit(BUILD_GRAPH)
-    if len(ids) == EVENTS_AT_ONCE:
+    if ids:  # after the last few too, so that it blocks until they have been read
         request_work(REREAD, [ids[-1] - 1], detail=Intake.objects.latest("pk").pk)

@@ -5,7 +5,10 @@ from unittest import mock
 
 from django.apps import apps
 
+from lineage_app.core.work.models import Work
+from lineage_app.core.work.tasks import do_pending
 from lineage_app.ingest.tasks.graph_builds import build_graph
+from lineage_app.ingest.tasks.upgrades import REREAD
 from tests.support.assertions import checking, result
 from tests.support.bank import SOME_ENTRIES, settle
 from tests.support.desk import TOTAL
@@ -20,6 +23,8 @@ def test_a_failure_blocks_signing_from_its_arrival_until_a_second_person_waives_
     bank.people.engineer.api("POST", "/lineage/batch", failure, expect=204)
     build_graph()
     assert desk.blockers(line) == ["Still being tested"]
+    do_pending()  # queues the last events. Were that its end, a signature could fall between it and them.
+    assert Work.objects.filter(kind=REREAD).exists()
     settle()
     bank.send(*checking(bank, desk.source.mention(), result(success=True)))
     [finding] = desk.open_findings("quality_failed")

@@ -82,6 +82,28 @@ def test_a_source_without_a_snapshot_is_judged_by_the_result_nearest_to_its_read
     assert seen_by("retried") == [("entries", "failed"), ("entries", "(passed)")]
 
 
+def test_a_source_that_is_mended_after_its_read_keeps_its_failure(bank):
+    events = checking(bank, table("entries"), FAILS)
+    bank.clock += DAY / 3
+    bank.send(*events, *making(bank, "run"), *checking(bank, table("entries"), PASSES))
+    assert seen_by("run") == [("entries", "failed"), ("entries", "passed")]
+
+
+def test_a_reader_that_names_no_snapshot_takes_no_failure_away(bank):
+    events = checking(bank, table("entries"), FAILS)
+    for run_id in ("chart", "another chart"):
+        events += bank.events(table("chart"), table("entries"), run_id=run_id)
+    bank.send(*events, *making(bank, "run"))
+    assert seen_by("run") == [("entries", "failed")]
+
+
+def test_a_period_is_the_same_with_a_time_as_without(bank):
+    day, midnight = ({"reporting_date": f"2026-09-30{time}"} for time in ("", "T00:00:00"))
+    bank.send(*making(bank, "one", parameters=day), *checking(bank, table("report"), FAILS, parameters=midnight))
+    bank.send(*making(bank, "two", "d", parameters=midnight), *checking(bank, table("report"), FAILS, parameters=day))
+    assert seen_by("one") == seen_by("two") == [("report", "failed")]
+
+
 def test_a_verdict_on_the_same_data_replaces_an_error_or_a_skip(bank):
     unrun = [result(status="error"), result("unique", status="skipped")]
     bank.send(*making(bank, "run"), *checking(bank, table("report"), *unrun))
