@@ -23,8 +23,6 @@ def test_a_failure_blocks_signing_from_its_arrival_until_a_second_person_waives_
     bank.people.engineer.api("POST", "/lineage/batch", failure, expect=204)
     build_graph()
     assert desk.blockers(line) == ["Still being tested"]
-    do_pending()  # queues the last events. Were that its end, a signature could fall between it and them.
-    assert Work.objects.filter(kind=REREAD).exists()
     settle()
     bank.send(*checking(bank, desk.source.mention(), result(success=True)))
     [finding] = desk.open_findings("quality_failed")
@@ -59,5 +57,7 @@ def test_a_failure_that_an_earlier_release_stored_blocks_from_the_migration_on(d
     assert desk.blockers(line) == []
     import_module("lineage_app.graph.quality.migrations.0002_read_events_again").request_rereading(apps, None)
     assert desk.blockers(line) == ["Still being tested"]
+    do_pending()  # queues the last events. Were that its end, a signature could fall between it and them.
+    assert Work.objects.filter(kind=REREAD).exists()
     settle()
     assert bank.findings() == ["quality_failed"]
