@@ -77,8 +77,10 @@ def _compare_alike(pairs: Mapping[int, Pair], filing_ids: Collection[int]) -> di
         )
         if first[0].cell.sources.keys() == first[1].cell.sources.keys():
             # Where nothing at all differs, no row is listed, not even one that has no id to be matched by.
-            differing = f"SELECT list FROM ({sides}) GROUP BY list, source, _row, amount HAVING count(*) = 1"
-            sides = f"FROM ({sides}) WHERE list IN ({differing})"
+            # With one table to a dataset, rows match by their numbers, so the equal ones need no further work either.
+            unit = "list, source, _row" if len(ends) == len(tables) and not as_exported else "list"
+            differing = f"SELECT {unit} FROM ({sides}) GROUP BY list, source, _row, amount HAVING count(*) = 1"
+            sides = f"FROM ({sides}) SEMI JOIN {space.table(differing)} USING ({unit})"
         exported = _NONE_EXPORTED + "".join(
             f" UNION ALL SELECT {values.literal(key)}, original_row, export_row, export_key FROM {parquet(path)}"
             for key, path in as_exported.items()

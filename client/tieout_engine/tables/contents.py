@@ -92,8 +92,7 @@ def open_content(table: Table, space: Workspace, *, verify: bool = True) -> Cont
             path = as_parquet(table, space) if is_csv else path
         except BadInput as problem:
             raise UnreadableCsv(unreadable, problem) from problem
-        is_as_named = verify and not is_derived and not is_csv
-        columns, legacy = _columns_of_intact(table.snapshot, path, space) if is_as_named else _columns(path, space)
+        columns, legacy = _columns(path, space)
     is_untyped = is_csv and not any(each.type for each in table.fields)
     content = Content(path, [name for name, _ in columns], [kind for _, kind in columns], is_untyped, is_csv, legacy)
     if content.position("file_row_number") is not None:
@@ -101,19 +100,20 @@ def open_content(table: Table, space: Workspace, *, verify: bool = True) -> Cont
     return content
 
 
+def _state_of(path: Path, space: Workspace) -> tuple[Path, int, int, int]:
+    status = path.stat()
+    return path, status.st_ino, status.st_size, status.st_ctime_ns
+
+
+@cached(LRUCache(256), key=_state_of, lock=Lock())
 def _columns(path: Path, space: Workspace) -> _Columns:
+    """Returns a file's columns, from a cache while it is untouched, since reading them takes a session of its own."""
     space.open_to_read([path])
     columns = space.columns(f"SELECT * FROM {parquet(path)}")
     if not (times := {name: n for n, (name, kind) in enumerate(columns) if kind == "TIMESTAMP"}):
         return columns, frozenset()
     legacy = space.rows(f"SELECT name FROM parquet_schema({values.literal(path)}) WHERE type = 'INT96'")
     return columns, frozenset(times[name] for (name,) in legacy if name in times)
-
-
-@cached(LRUCache(256), key=lambda snapshot, path, space: snapshot, lock=Lock())
-def _columns_of_intact(snapshot: str, path: Path, space: Workspace) -> _Columns:
-    """Returns a verified snapshot's columns from a cache, since reading them takes a session of its own."""
-    return _columns(path, space)
 
 
 def is_parquet(path: Path) -> bool:

@@ -197,6 +197,7 @@ class SourceRows:
                     "NULL" if personal[n] and not unmask else values.as_text(f"c{n}", kind)
                     for n, kind in enumerate(content.types)
                 ]
+                space.open_to_read([content.path])
                 texts = space.row(f"SELECT {', '.join(shown)} FROM {content.relation} WHERE _row = {row.number - 1}")
         except (Unproven, OSError) as problem:
             raise WrongState("The row's snapshot is missing from the store, or damaged. Upload it again.") from problem
