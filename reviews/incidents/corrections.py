@@ -1,6 +1,8 @@
 """Finds the source rows that signed amendments have corrected, and the filings that still rest on the old ones."""
 
+from collections import defaultdict
 from collections.abc import Iterator
+from operator import eq
 from threading import Lock
 from typing import NamedTuple
 
@@ -24,8 +26,9 @@ from reviews.incidents.reach.sources import BadSource
 from reviews.incidents.work import FIND_OLD_ROWS
 from tieout_engine.digests import digest_of
 from tieout_engine.names import Name
+from tieout_engine.sql.fingerprint import ENTITY, PERIOD
 from tieout_engine.text import counted, quoted
-from tieout_engine.traces import Trace
+from tieout_engine.traces import Table, Trace
 from tieout_engine.verdicts import Unproven
 
 CHECK = "corrections"
@@ -106,47 +109,81 @@ def _traces_of(filing_ids: list[int]) -> dict[int, Trace]:
 
 def _replaced_snapshots(before: Trace, after: Trace, wanted: set[str]) -> Iterator[BadRows]:
     """Yields a fault for each source that has another snapshot. Several are paired by what they were read for."""
-    keys = aliases.keys_of_each(wanted)
-    old, new = (
-        grouped(
-            ((key, table) for key, table in trace.tables.items() if not table.run and table.dataset_key in wanted),
-            lambda item: min(keys.get(item[1].dataset_key, {item[1].dataset_key})),
-        )
-        for trace in (before, after)
-    )
-    for dataset, tables in old.items():
-        gone, come = (
-            {table.snapshot: key for key, table in one if table.snapshot not in ("", *(t.snapshot for _, t in other))}
-            for one, other in ((tables, new[dataset]), (new[dataset], tables))
-        )
-        for wrong, corrected in ((wrong, corrected) for wrong in gone for corrected in come):
-            if len(gone) == len(come) == 1 or before.read_for(gone[wrong]) == after.read_for(come[corrected]):
-                table = after.tables[come[corrected]]
-                yield BadRows(
-                    Name(table.namespace, table.name), wrong=wrong, corrected=corrected, ignores_new_rows=True
-                )
+    old, new = (_sources_by_use(trace, wanted) for trace in (before, after))
+    pairs = {}
+    for use in old.keys() & new.keys():
+        if len(old[use]) == len(new[use]) == 1:
+            [wrong], [table] = old[use], new[use].values()
+            pairs[wrong, table.snapshot] = Name(table.namespace, table.name)
+    for (wrong, corrected), name in sorted(pairs.items()):
+        if wrong and corrected and wrong != corrected:
+            yield BadRows(name, wrong=wrong, corrected=corrected, ignores_new_rows=True)
+
+
+def _sources_by_use(trace: Trace, wanted: set[str]) -> dict[tuple[str, ...], dict[str, Table]]:
+    """Returns the sources by snapshot: of each dataset, of it for each period and entity, and of that for each job."""
+    keys, found = aliases.keys_of_each(wanted), defaultdict[tuple[str, ...], dict[str, Table]](dict)
+    readers = defaultdict(list)
+    for hop in filter(None, (table.run for table in trace.tables.values())):
+        for read in hop.reads:
+            readers[read.table].append(hop)
+    for key, table in reversed(trace.tables.items()):
+        if step := table.reconciliation:  # an original is read for whatever its export is
+            readers[step.original] += readers[key]
+        if not table.run and table.dataset_key in wanted:
+            found[(dataset := min(keys.get(table.dataset_key, {table.dataset_key})),)][table.snapshot] = table
+            for hop in readers[key]:
+                use = dataset, hop.parameters.get(PERIOD, ""), hop.parameters.get(ENTITY, "")
+                found[use][table.snapshot] = found[*use, hop.job][table.snapshot] = table
+    return found
 
 
 def causes_in(filing: Filing, version: str) -> Iterator[Cause]:
     """Yields a cause for each correction that would move a line, or might. `version` is a digest of the proofs."""
-    corrections, seen = corrections_for(filing.pk), set[str]()
+    corrections, readable = corrections_for(filing.pk), []
     stored = snapshot_statuses(name for each in corrections for name in (each.fault.wrong, each.fault.corrected))
     known = {
         each.key: each for each in Finding.objects.filter(origin=str(_origin(filing.pk))).exclude(state=State.CLOSED)
     }
     for correction in corrections:
-        fault = correction.fault
-        if not (stored[fault.wrong].is_stored and stored[fault.corrected].is_stored):
-            # The old rows can no longer be read, which does not put right what was found with them.
-            if last := known.get(_key_of_finding(filing.pk, correction)):
-                stated = last.subject, last.message, last.address, correction.about
-                yield Cause(FindingKind.SOURCE_CORRECTED, *stated, amount=last.amount, currency=last.currency)
-            continue
-        lines = _lines_reached(fault, filing, version) if _changes_rows(fault) else []
-        # An export and its original are corrected together, and two amendments can make one correction.
-        if lines and (figures := digest_of([(line.code, line.after) for line in lines])) not in seen:
-            seen.add(figures)
-            yield _cause(filing, correction, lines)
+        if stored[correction.fault.wrong].is_stored and stored[correction.fault.corrected].is_stored:
+            readable.append(correction)
+        # The old rows can no longer be read, which does not put right what was found with them.
+        elif last := known.get(_key_of_finding(filing.pk, correction)):
+            stated = last.subject, last.message, last.address, correction.about
+            yield Cause(FindingKind.SOURCE_CORRECTED, *stated, amount=last.amount, currency=last.currency)
+    reaches = [_reach_of(each, filing, version) for each in readable if _changes_rows(each.fault)]
+    reaches = sorted((each for each in reaches if each.lines), key=lambda each: -len(each.edits))
+    for number, each in enumerate(reaches):
+        if not any(map(each.repeats, reaches[:number])):
+            yield _cause(filing, each.correction, each.lines)
+
+
+class _Reach(NamedTuple):
+    correction: Correction
+    # The lines that would move, or might, and a hash of what is done to each of the filing's bad rows.
+    lines: list[LineImpact]
+    edits: set[int]
+
+    def repeats(self, other: "_Reach") -> bool:
+        """Returns whether it adds nothing: its rows are among the other's, or it is the same error in an export."""
+        if self.edits and self.edits <= other.edits and any(line.movement for line in other.lines):
+            return True
+        one, another = self.correction, other.correction
+        is_a_copy = one.amendment_id == another.amendment_id and one.fault.dataset != another.fault.dataset
+        figures = ([(line.code, line.after) for line in each.lines] for each in (self, other))
+        return (is_a_copy or not any(line.movement for line in self.lines)) and eq(*figures)
+
+
+@cached(
+    LRUCache(500_000, getsizeof=lambda reach: 100 + 10 * len(reach.lines) + len(reach.edits)),
+    key=lambda correction, filing, version: digest_of(correction, filing.pk, version),
+    lock=Lock(),
+)
+def _reach_of(correction: Correction, filing: Filing, version: str) -> _Reach:
+    """Measures a correction in a filing. A draft is traced again far more often than its rows change."""
+    impact = rows.measure(correction.fault, filing, with_rows=False, edits=(edits := set[int]()))
+    return _Reach(correction, [line for line in impact.lines if line.movement != 0], edits)
 
 
 @cached(LRUCache(1024), key=digest_of, lock=Lock())
@@ -159,12 +196,6 @@ def _changes_rows(fault: BadRows) -> bool:
     except Unproven:
         return True
     return patch.drops or bool(patch.changed)
-
-
-@cached(LRUCache(1024), key=lambda fault, filing, version: digest_of(fault, filing.pk, version), lock=Lock())
-def _lines_reached(fault: BadRows, filing: Filing, version: str) -> list[LineImpact]:
-    """Returns the lines that would move, or might. A draft is traced again far more often than its rows change."""
-    return [line for line in rows.measure(fault, filing, with_rows=False).lines if line.movement != 0]
 
 
 def _cause(filing: Filing, correction: Correction, lines: list[LineImpact]) -> Cause:

@@ -103,3 +103,48 @@ def test_a_second_amendment_takes_the_place_of_the_first(quarters, desk):
     desk.sign(undoing)
     settle()
     assert quarters.findings == [(september.filing, 810000)]
+
+
+@pytest.mark.slow
+def test_rows_that_two_amendments_correct_raise_one_finding(quarters, desk):
+    quarters.signed(MARCH, entries("90000"))
+    quarters.signed(MARCH, [entries("90000")[0], (2, "2026-05-01", "10", ""), entries()[2]])
+    assert quarters.findings == [(quarters.june.filing, 810090)]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("was", "corrected", "earlier"),
+    [
+        ((1, "2026-03-01", "900", ""), (1, "2026-04-01", "900", ""), (1, "2026-03-01", "850", "")),
+        ((1, "2026-03-01", "0", ""), (1, "2026-03-01", "50", ""), (1, "2026-03-02", "0", "")),
+    ],
+    ids=["another balance", "a zero of its own"],
+)
+def test_another_periods_state_of_a_corrected_row_raises_nothing(desk, was, corrected, earlier):
+    quarters, other = Quarters(desk), (2, "2026-01-01", "1", "")
+    march = quarters.draft(MARCH, [was, other])
+    desk.baseline()
+    desk.sign(march)
+    quarters.signed(MARCH, [corrected, other])
+    quarters.draft("2026-03-15", [earlier, other])
+    assert quarters.findings == []
+
+
+@pytest.mark.slow
+def test_a_correction_is_found_when_the_rerun_reads_one_snapshot_in_place_of_two(desk):
+    bank, quarters = desk.bank, Quarters(desk)
+
+    def march(*sides):
+        bank.parameters["reporting_date"] = MARCH
+        sources = (bank.source(columns=COLUMNS, rows=rows) for rows in sides)
+        made = [bank.sql(name, SQL, source) for name, source in zip(("early", "late"), sources, strict=True)]
+        bank.sql("both", "SELECT sum(value) AS value FROM (FROM early UNION ALL FROM late)", *made)
+        return bank.file(2 * Decimal(sides[0][0][2]), dataset="both", period=MARCH, reason="A row was wrong.")
+
+    june, first = quarters.draft(JUNE, entries(memo="June")), march(entries(), entries(memo="later"))
+    desk.baseline()
+    desk.sign(first)
+    desk.sign(march(entries("90000"), entries("90000")))
+    settle()
+    assert quarters.findings == [(june.filing, 810000)]

@@ -29,9 +29,9 @@ def test_a_bad_version_reaches_the_filings_that_ran_it_and_no_others(bank, desk)
     run = run_of(first.run_id)
     fault = BadVersion(run.job_id, run.version.fingerprint)
     assert measured(fault) == {
-        (line.filing, code): (value, None)
+        (line.filing, code): (None if code == "fee" else value, None)
         for line, value in [(first, 100), (second, 200)]
-        for code in ("all", "credit")
+        for code in ("all", "credit", "fee")
     }
     assert measured(structs.replace(fault, change_pk=desk.propose("staged", WITH_FEES, "v2"))) == {
         (first.filing, "all"): (100, 105),

@@ -11,7 +11,7 @@ from reviews.incidents import reach
 from reviews.incidents.faults import BadRows
 from reviews.incidents.reach import named_rows
 from tests.support.bank import ENTRIES, NET, SOME_ENTRIES
-from tests.support.closing import Close
+from tests.support.closing import BALANCES, Close
 from tests.support.desk import TOTAL
 from tests.support.sharing import shared
 from tieout_engine.errors import BadInput
@@ -195,3 +195,69 @@ def test_a_trace_that_stops_short_of_the_dataset_is_not_measured(bank):
     bank.sql("report", NET.format("staged"), unexplained)
     bank.file("69.75")
     assert "ends at “staged”" in measured(BadRows(DATASET, [["e1"]]))[SEPTEMBER, "L1"]
+
+
+@pytest.mark.slow
+def test_a_key_that_is_padded_otherwise_is_not_passed_over(bank):
+    wrong, right = (bank.source(rows=[("7", "a", "credit", amount), ("07", "a", "credit", 1)]) for amount in (900, 90))
+    file(bank, MARCH, wrong)
+    file(bank, JUNE, bank.source(rows=[("007 ", "a", "credit", 900)]))
+    file(bank, SEPTEMBER, bank.source(rows=[("7", "a", "credit", 5), ("07", "a", "credit", 900)]))
+    found = measured(BadRows(DATASET, wrong=wrong.snapshot, corrected=right.snapshot))
+    assert found == {(MARCH, "L1"): (901, 91), (JUNE, "L1"): (900, 90)}
+    found = measured(BadRows(DATASET, [["7"]]))
+    assert "spaces or zeros" in found.pop((JUNE, "L1"))
+    assert found == {(MARCH, "L1"): (901, 1), (SEPTEMBER, "L1"): (905, 900)}
+
+
+@pytest.mark.slow
+def test_a_bad_value_is_not_lost_sight_of_when_its_column_is_renamed(bank):
+    wrong, right = (bank.source(rows=rows_of(amount, 1)) for amount in (900, 90))
+    file(bank, MARCH, wrong)
+    for period, amount in (JUNE, 900), (SEPTEMBER, 800):
+        renamed = bank.source(columns=ENTRIES.replace("amount", "net"), rows=rows_of(amount, 1), amount="net")
+        file(bank, period, renamed, TOTAL.replace("amount", "net"))
+    found = measured(BadRows(DATASET, wrong=wrong.snapshot, corrected=right.snapshot))
+    assert "“amount” may have been renamed “net”" in found.pop((JUNE, "L1"))
+    assert found == {(MARCH, "L1"): (901, 91)}
+
+
+@pytest.mark.slow
+def test_a_column_made_in_code_is_not_guessed_at(bank):
+    flagged = bank.code("flagged", "SELECT *, amount > 50 AS is_large FROM entries", bank.source())
+    bank.sql("report", "SELECT sum(amount) AS value FROM flagged WHERE is_large", flagged)
+    bank.file("1099")
+    assert "not proven" in measured(BadRows(DATASET, [["e1"]], values={"amount": "60"}))[SEPTEMBER, "L1"]
+
+
+@pytest.mark.slow
+def test_a_blank_line_that_cannot_be_measured_is_listed(bank):
+    Close(bank).ready().start(rounding="0.01")
+    Progress.objects.update(expired_at=timezone.now())
+    assert "expired" in measured(BadRows(DATASET, [["e3"]], values={"account": "c"}))[SEPTEMBER, "c"]
+
+
+@pytest.mark.slow
+def test_a_status_that_was_wrong_in_one_period_is_not_taken_to_be_wrong_in_another(bank):
+    wrong, sql = bank.source(rows=rows_of(900, 1)), NET.format("entries")
+    file(bank, MARCH, bank.source(rows=rows_of(950, 1)), sql)
+    file(bank, JUNE, wrong, sql)
+    found = measured(BadRows(DATASET, [["e1"]], values={"kind": "void"}, wrong=wrong.snapshot))
+    assert "may be bad" in found.pop((MARCH, "L1"))
+    assert found == {(JUNE, "L1"): (901, 1)}
+
+
+@pytest.mark.slow
+def test_a_zero_that_is_filed_for_a_blank_cell_is_measured(bank):
+    bank.sql("report", "SELECT account, max(amount) AS value FROM entries GROUP BY account", bank.source())
+    bank.file(0, where={"account": "c"})
+    assert measured(BadRows(DATASET, [["e1"]])) == {}
+
+
+@pytest.mark.slow
+def test_a_blank_line_whose_job_did_not_run_for_the_period_is_not_reached(bank):
+    close = Close(bank).ready()
+    bank.parameters["reporting_date"] = "2026-12-31"
+    bank.sql("balances", BALANCES, bank.source(rows=rows_of(1)))
+    close.start(values={"a": "1"})
+    assert measured(BadRows(DATASET, [["e2"]])) == {}

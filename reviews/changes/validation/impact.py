@@ -1,6 +1,6 @@
 """What a difference in logic, or in a mapping table, does to each line of a filing."""
 
-from collections.abc import Callable, Collection, Container, Sequence
+from collections.abc import Callable, Collection, Container, Iterable, Sequence
 from functools import cache, partial
 from typing import NamedTuple
 
@@ -103,8 +103,8 @@ def measure_filing(
     for line in lines:
         pair = starts[line.pk], ends[line.pk]
         found = _compared(line, *pair)
-        if line.filed is None and not found.movement:
-            continue  # a blank line is listed only where it would get a value
+        if line.filed is None and (found.movement == 0 or all(each.cell.is_blank for each in pair)):
+            continue  # it is known to stay blank
         if reasons := _unrepeatable(pair[1].cell, replaced):
             found, failures = structs.replace(found, after=None, remark=reasons[0]), failures + reasons
         compared.append((found, pair))
@@ -116,9 +116,13 @@ def measure_filing(
 
 
 def not_measured(filing: Filing, is_reached: Callable[[Table], bool], remark: str) -> Impact:
-    """Returns each filed line that rests on a reached table, with its computed value and why it is not measured."""
-    lines = (line for line in _in_order(_lines_on(filing, is_reached)) if line.filed is not None)
-    return Impact([structs.replace(line_impact(line), before=line.proof.computed, remark=remark) for line in lines])
+    """Returns each line that rests on a reached table, as not measured."""
+    return Impact(unmeasured(_in_order(_lines_on(filing, is_reached)), remark))
+
+
+def unmeasured(lines: Iterable[FiledLine], remark: str) -> list[LineImpact]:
+    """Returns the lines with their computed values, and why no other is known. A blank one might have had a value."""
+    return [structs.replace(line_impact(line), before=line.proof.computed, remark=remark) for line in lines]
 
 
 def line_impact(line: FiledLine) -> LineImpact:
@@ -197,11 +201,12 @@ def _why_unmeasurable(group: _Group, what_if: WhatIf) -> str:
 
 
 def _compared(line: FiledLine, start: LineValue, end: LineValue) -> LineImpact:
-    """Returns the line's two values. Beside a number, a blank amount or count is taken as zero."""
+    """Returns the line's two values. A blank amount or count is taken as zero."""
     named, cells = line_impact(line), (start.cell, end.cell)
     named.before, named.after = (cell.computed for cell in cells)
-    if start.cell.is_blank != end.cell.is_blank and named.kind != LineKind.RATIO:
+    if named.kind != LineKind.RATIO:
         named.before, named.after = (money.ZERO if cell.is_blank else cell.computed for cell in cells)
+    if start.cell.is_blank != end.cell.is_blank:
         named.remark = "Its cell was blank." if start.cell.is_blank else "Its cell would be blank."
     for value, cell in (named.after, end.cell), (named.before, start.cell):
         if value is None:
@@ -213,7 +218,7 @@ def _add_rows(impact: Impact, filing: Filing, compared: list[tuple[LineImpact, r
     """Gives each measured line the rows that moved in it, or the reason why they are not listed."""
     lines, pairs = [], []
     for line, (start, end) in compared:
-        if start.cell is end.cell or line.difference is None:
+        if start.cell is end.cell or line.difference is None or (start.cell.is_blank and end.cell.is_blank):
             continue
         start, end = blank_as_no_rows(start, end), blank_as_no_rows(end, start)
         if start.cell.not_a_sum or end.cell.not_a_sum:

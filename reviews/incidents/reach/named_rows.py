@@ -115,6 +115,28 @@ def rows_named(source: BadSource, content: Content) -> str:
     return f"FROM ({rows}) SEMI JOIN {_keys(source, content, range(count))} USING ({key})"
 
 
+def require_same_padding(source: BadSource, content: Content, space: Workspace) -> None:
+    """Raises Unproven if a key matches no row as it is written, and would match one but for its padding."""
+    key = positions(source.key, content) if source.fault.keys else []
+    if "VARCHAR" in (content.types[n] for n in key):
+        given, exact = _keys(source, content, range(len(source.fault.keys))), ", ".join(f"c{n}" for n in key)
+        loose = " AND ".join(" = ".join(unpadded(f"{side}.c{n}", content.types[n]) for side in "kt") for n in key)
+        absent, unnamed = (
+            f"(FROM {one} ANTI JOIN {other} USING ({exact}))"
+            for one, other in ((given, content.relation), (content.relation, given))
+        )
+        if count := space.count(f"FROM {absent} k SEMI JOIN {unnamed} t ON {loose}"):
+            raise Unproven(
+                f"The snapshot writes {counted(count, 'key')} with other spaces or zeros around it. "
+                "Give each key in both ways."
+            )
+
+
+def unpadded(value: str, kind: str) -> str:
+    """Returns SQL for a key without the spaces and leading zeros that one extract has and the next may not."""
+    return f"ltrim(trim({value}), '0')" if kind == "VARCHAR" else value
+
+
 def right_values(fault: BadRows, content: Content) -> dict[int, str]:
     """Returns SQL for the value that each corrected column should have, by the column's position."""
     given = zip(positions(list(fault.values), content), fault.values.values(), strict=True)
@@ -136,7 +158,7 @@ def differs_by_period(source: BadSource) -> bool:
         for content in _readable(source, space):
             with suppress(Unproven), on_failure("The rows could not be read."):  # its own filings will say so
                 right = right_values(fault, content)
-                key, old = (_as_text(each, content) for each in (positions(source.key, content), list(right)))
+                key, old = (as_text(each, content) for each in (positions(source.key, content), list(right)))
                 is_right = values.all_same([f"c{number}" for number in right], list(right.values()))
                 space.open_to_read([content.path])
                 query = f"SELECT {key} AS key, {old} AS old FROM ({rows_named(source, content)}) WHERE NOT ({is_right})"
@@ -184,7 +206,7 @@ def _keys(source: BadSource, content: Content, numbers: Sequence[int]) -> str:
     return f"(SELECT number, {', '.join(typed)} FROM {given} k)"
 
 
-def _as_text(numbers: Sequence[int], content: Content) -> str:
+def as_text(numbers: Sequence[int], content: Content) -> str:
     texts = (values.comparable(f"c{number}", content.types[number], "VARCHAR") for number in numbers)
     return f"CAST([{', '.join(texts)}] AS VARCHAR)"
 

@@ -1,7 +1,8 @@
 """Works out what a fault changes in one snapshot: the rows to drop, to correct and to add."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
+from itertools import product
 from pathlib import Path
 
 from msgspec import structs
@@ -50,6 +51,11 @@ class Patch:
         )
         return self
 
+    def hashes(self, space: Workspace) -> set[int]:
+        """Returns a hash of each bad row's place in the snapshot, and of what becomes of it."""
+        parts = [values.literal(self.table.snapshot), "_row", "is_gone", *(f"n{n}" for n in self.columns)]
+        return {each for (each,) in space.rows(f"SELECT hash({', '.join(parts)}) FROM {parquet(self.file)}")}
+
     def applied(self, space: Workspace, *, corrects: bool = True, adds: bool = True) -> Table:
         """Returns the table as a source whose snapshot is as it should have been."""
         content = self.content
@@ -74,6 +80,7 @@ def patch_for(source: BadSource, table: Table, used: Collection[int] | None, spa
     if source.fault.wrong:
         return _Comparison(source, table, content, used, space).patch(is_sure=is_sure)
     space.open_afresh([content.path])
+    named_rows.require_same_padding(source, content, space)
     patch = Patch(table, content, *_of_named_rows(source, content, space)).summarised(space)
     if patch.changed.intersection(used) and named_rows.differs_by_period(source):
         raise Unproven(
@@ -115,14 +122,19 @@ class _Comparison:
         self.right = open_content(source.corrected, space) if source.fault.corrected else self.wrong
         self.key = named_rows.positions(source.key, content)
         shared = {n for n in used if self.wrong.position(content.names[n]) is not None}
-        self.is_whole = shared == set(used)
+        # The used columns that the wrong snapshot lacks.
+        self.unshared = sorted(set(used) - shared)
         self.columns = sorted({*shared, *self.key}) or [0]
-        self.olds, self.news = ([f"e.{side}{n}" for n in self.columns] for side in "cn")
 
     def patch(self, *, is_sure: bool) -> Patch:
         space, content, name = self.space, self.content, quoted(self.table.name)
         space.open_afresh([content.path, self.wrong.path, self.right.path])
-        errata = space.table(self._errata())
+        right = self.right.relation
+        if not self.source.fault.corrected:
+            named, columns = _of_named_rows(self.source, self.wrong, space)
+            right = f"({_patched(self.wrong, parquet(named), columns)})"
+        self._refuse_renamed_columns(right)
+        errata = space.table(self._errata(right))
         found = space.table(self._found(errata))
         listed = ", ".join(f"c{n}, n{n}" for n in self.columns)
         # Of several equal rows, the correction may drop or change only some.
@@ -131,10 +143,15 @@ class _Comparison:
         patch = Patch(self.table, content, file, self.columns, is_addition_certain=self.is_the_wrong_one)
 
         is_other = f"NOT is_bad AND NOT is_right AND _row NOT IN (SELECT _row FROM {parquet(file)})"
-        counts = f"SELECT count(DISTINCT _row), bool_or(is_near) FROM {found} WHERE {is_other}"
-        patch.other_states, is_near = space.row(counts)
-        if is_near and not is_sure:
-            raise Unproven(f"{counted(patch.other_states, 'row')} of {name} may be bad, and differ in other columns.")
+        is_near = f"is_near AND id NOT IN (SELECT id FROM {found} WHERE is_bad)"
+        counts = f"SELECT count(DISTINCT _row), count(DISTINCT _row) FILTER ({is_near}) FROM {found} WHERE {is_other}"
+        patch.other_states, near = space.row(counts)
+        # An amendment speaks only of its own period. A person who names an error may mean that it lasted.
+        if near and not (is_sure and self.source.fault.ignores_new_rows):
+            raise Unproven(
+                f"{counted(near, 'row')} of {name} may be bad, with a bad row's key and only some of its values. "
+                "To correct a row in every period, name it by its key and name no snapshot."
+            )
         counts = f"SELECT count(*) > count(DISTINCT _row), bool_or(NOT has_key) FROM {parquet(file)}"
         is_ambiguous, lacks_key = space.row(counts)
         is_rewritten = self.source.fault.ignores_new_rows and space.count(f"FROM {errata} WHERE is_new AND NOT has_key")
@@ -144,12 +161,27 @@ class _Comparison:
             patch.added = self._missing(errata)
         return patch.summarised(space)
 
-    def _errata(self) -> str:
+    def _refuse_renamed_columns(self, right: str) -> None:
+        """Raises Unproven if a bad value is in the filing's snapshot under another column's name."""
+        content, wrong = self.content, self.wrong
+
+        def listed(side: Content, relation: str, column: int) -> str:
+            columns = [*named_rows.positions(self.source.key, side), column]
+            return f"SELECT {named_rows.as_text(columns, side)} FROM {relation}"
+
+        lost = (n for n, name in enumerate(wrong.names) if content.position(name) is None)
+        for old, new in product(lost, self.unshared):
+            names = wrong.names[old], content.names[new]
+            for theirs in (n for n in map(self.right.position, names) if n is not None):
+                bad = f"{listed(wrong, wrong.relation, old)} EXCEPT {listed(self.right, right, theirs)}"
+                if self.space.count(f"({bad}) INTERSECT {listed(content, content.relation, new)}"):
+                    raise Unproven(
+                        f"{quoted(names[0])} may have been renamed {quoted(names[1])}, which has bad values."
+                    )
+
+    def _errata(self, right: str) -> str:
         """Returns a query of the rows that differ: c0… as they were, and n0… as they should be."""
-        names, wrong, right = ", ".join(f"c{n}" for n in self.columns), self.wrong, self.right.relation
-        if not self.source.fault.corrected:
-            file, columns = _of_named_rows(self.source, wrong, self.space)
-            right = f"({_patched(wrong, parquet(file), columns)})"
+        names, wrong = ", ".join(f"c{n}" for n in self.columns), self.wrong
         both = f"{self._side(wrong, wrong.relation, 1)} UNION ALL {self._side(self.right, right, 0)}"
         counts = "CAST(sum(is_old) AS BIGINT) AS had, count(*) - had AS has"
         differing = self.space.table(f"SELECT {names}, {counts} FROM ({both}) GROUP BY {names} HAVING had <> has")
@@ -178,26 +210,34 @@ class _Comparison:
     def _found(self, errata: str) -> str:
         """Returns a query of the filing's rows that have the key of a changed or dropped one, and how they compare.
 
-        A changed row is bad if what changed is still as it was, or has been put right only in part.
+        A changed row is bad if what changed is still as it was, or has been put right only in part. A status or a zero
+        can be right in one period and wrong in the next, so the rest has to match, unless an amount shows the error.
         """
-        own = [f"t.c{n}" for n in self.columns]
-        was, will = ([all_same([a], [b]) for a, b in zip(own, side, strict=True)] for side in (self.olds, self.news))
-        kept = [all_same([old], [new]) for old, new in zip(self.olds, self.news, strict=True)]
-        is_stale = " OR ".join(f"(NOT ({same}) AND {old})" for same, old in zip(kept, was, strict=True))
-        is_known = " AND ".join(f"({' OR '.join(each)})" for each in zip(kept, was, will, strict=True))
-        is_right = " AND ".join(f"({' OR '.join(each)})" for each in zip(kept, will, strict=True))
-        amounts = [n for n in self.content.positions(self.table.tagged(TagKey.AMOUNT)) if n in self.columns]
-        has_amounts = all_same(*([f"{side}.c{n}" for n in amounts] for side in "te"))
-        patched = (
-            f"{value}, CASE WHEN {same} THEN {value} ELSE e.n{n} END AS n{n}"
-            for n, value, same in zip(self.columns, own, kept, strict=True)
+        compared = [n for n in self.columns if n not in self.key]
+        was, will, kept = (
+            {n: all_same([f"{one}{n}"], [f"{other}{n}"]) for n in self.columns}
+            for one, other in (("t.c", "e.c"), ("t.c", "e.n"), ("e.c", "e.n"))
         )
-        joined = all_same(*([f"{side}.c{n}" for n in self.key or self.columns] for side in "te"))
+        stale = {n: f"(NOT ({kept[n]}) AND {was[n]})" for n in compared}
+        amounts = [n for n in self.content.positions(self.table.tagged(TagKey.AMOUNT)) if n in compared]
+        is_stale = _any(stale.values())
+        is_known = _all(f"{kept[n]} OR {was[n]} OR {will[n]}" for n in compared)
+        is_otherwise_same = _all(f"NOT ({kept[n]}) OR {was[n]}" for n in compared)
+        has_wrong_amount = _any(f"{stale[n]} AND coalesce(TRY_CAST(t.c{n} AS DOUBLE), 0) <> 0" for n in amounts)
+        patched = (f"t.c{n}, if({kept[n] if n in compared else 'TRUE'}, t.c{n}, e.n{n}) AS n{n}" for n in self.columns)
+        identity = self.key or self.columns
+        joined = all_same(
+            *([named_rows.unpadded(f"{side}.c{n}", self.content.types[n]) for n in identity] for side in "te")
+        )
+        is_exact = _all(was[n] for n in identity)
+        is_changed = f"{is_stale} AND {is_known} AND ({is_otherwise_same} OR {has_wrong_amount})"
         return f"""
-            SELECT t._row, id, nth, is_gone, has_key, {", ".join(patched)}, {" AND ".join(was)} AS is_same,
-                   if(is_gone, is_same, ({is_stale}) AND {is_known}) AS is_bad,
-                   if(is_gone, {has_amounts}, {is_stale}) AS is_near, NOT is_gone AND {is_right} AS is_right
-            FROM {self.content.relation} t JOIN (FROM {errata} WHERE NOT is_new) e ON {joined}"""
+            SELECT t._row, id, nth, is_gone, has_key, {", ".join(patched)}, {_all(was[n] for n in compared)} AS is_same,
+                   if(is_gone, is_same, {is_changed}) AS is_bad,
+                   if(is_gone, {_all(was[n] for n in amounts)}, {is_stale}) AS is_near,
+                   NOT is_gone AND {_all(f"{kept[n]} OR {will[n]}" for n in compared)} AS is_right
+            FROM {self.content.relation} t JOIN (FROM {errata} WHERE NOT is_new) e ON {joined}
+            QUALIFY {is_exact} OR NOT bool_or({is_exact}) OVER (PARTITION BY id)"""
 
     def _missing(self, errata: str) -> Path | None:
         """Returns a file of the added rows that the filing's snapshot lacks, if there are any."""
@@ -207,6 +247,14 @@ class _Comparison:
             rows = f"FROM ({rows}) e ANTI JOIN {self.content.relation} t ON {held}"
         if not self.space.count(rows) or self.table.snapshot == self.source.fault.corrected:
             return None
-        if not self.is_whole:
+        if self.unshared:
             raise Unproven("The correction adds rows, and lacks a column that the filing uses.")
         return self.space.file(f"FROM ({rows}) ORDER BY ALL")
+
+
+def _all(tests: Iterable[str]) -> str:
+    return f"({' AND '.join(f'({each})' for each in tests) or 'TRUE'})"
+
+
+def _any(tests: Iterable[str]) -> str:
+    return f"({' OR '.join(f'({each})' for each in tests) or 'FALSE'})"

@@ -10,7 +10,7 @@ from lineage_app.core.work.actions import NotYet
 from lineage_app.graph.keys import subject_key
 from lineage_app.proofs.reconciliations.traces import subjects_for
 from lineage_app.proofs.rows.engine import on_failure
-from reviews.changes.validation.impact import Substitution, line_impact, measure_filing
+from reviews.changes.validation.impact import Substitution, measure_filing, unmeasured
 from reviews.changes.validation.outcomes import Impact, LineImpact
 from reviews.filings.models import FiledLine, Filing
 from reviews.filings.queries import standing_filings_on
@@ -38,22 +38,29 @@ def filings_reached(fault: BadRows) -> list[Filing]:
     return list(certain | unproven)
 
 
-def measure(fault: BadRows, filing: Filing, *, with_rows: bool = True) -> Impact:
-    """Returns the lines that the rows reached, or may have. Raises NotYet while one is being traced."""
+def measure(fault: BadRows, filing: Filing, *, with_rows: bool = True, edits: set[int] | None = None) -> Impact:
+    """Returns the lines that the rows reached, or may have. Raises NotYet while one is being traced.
+
+    `edits` is given a hash of what is done to each bad row, by which two faults can be seen to overlap.
+    """
     source, every = BadSource(fault), list(filing.lines.filter(text="").with_proofs())
     if not filing.progress.expired_at and any(line.proof.status == Status.PENDING for line in every):
         raise NotYet
     reading, found = list[FiledLine](), list[LineImpact]()
     for lines in grouped(every, lambda line: line.proof.trace_document_id).values():
         tables = lines[0].proof.trace.tables.values()
+        if not any(table.hop or table.snapshot for table in tables):
+            lines = [
+                line for line in lines if line.filed is not None
+            ]  # nothing ran for the rest, and nothing was filed
         if cut := next(filter(source.is_behind, tables), None):
             remark = f"Its trace ends at {quoted(cut.name)}, which may have been made from the bad rows."
-            found += _unmeasured((line for line in lines if line.filed is not None), remark)
+            found += unmeasured(lines, remark)
         elif any(table.dataset_key in source.dataset_keys for table in tables):
             reading += lines
         elif not tables:
-            found += _unmeasured(_untraced(lines, source), "It has no trace, and may have been made from the bad rows.")
-    impact = _Measurement(source, filing, with_rows).of(reading) if reading else Impact()
+            found += unmeasured(_untraced(lines, source), "It has no trace, and may have been made from the bad rows.")
+    impact = _Measurement(source, filing, with_rows, edits).of(reading) if reading else Impact()
     impact.lines += found
     order = {line.code: number for number, line in enumerate(every)}
     impact.lines.sort(key=lambda line: order[line.code])
@@ -63,27 +70,22 @@ def measure(fault: BadRows, filing: Filing, *, with_rows: bool = True) -> Impact
 def _untraced(lines: Iterable[FiledLine], source: BadSource) -> Iterator[FiledLine]:
     for line in lines:
         dataset = line.definition.dataset
-        if dataset and line.filed is not None and subject_key(dataset) in source.dataset_keys | source.downstream_keys:
+        if dataset and subject_key(dataset) in source.dataset_keys | source.downstream_keys:
             yield line
-
-
-def _unmeasured(lines: Iterable[FiledLine], remark: str) -> list[LineImpact]:
-    return [structs.replace(line_impact(line), before=line.proof.computed, remark=remark) for line in lines]
 
 
 class _Measurement:
     """Measures the lines whose traces have the dataset: from their contributions if it can, or else by a rerun."""
 
-    def __init__(self, source: BadSource, filing: Filing, with_rows: bool) -> None:
-        self.source, self.filing, self.with_rows = source, filing, with_rows
+    def __init__(self, source: BadSource, filing: Filing, with_rows: bool, edits: set[int] | None) -> None:
+        self.source, self.filing, self.with_rows, self.edits = source, filing, with_rows, edits
         self.impact = Impact()
         # By table. Those that the fault leaves alone have none.
         self.patches: dict[str, Patch] = {}
 
     def of(self, lines: list[FiledLine]) -> Impact:
         if expired_at := self.filing.progress.expired_at:
-            numbers = (line for line in lines if line.filed is not None)
-            return Impact(_unmeasured(numbers, f"The filing's evidence expired on {expired_at:%Y-%m-%d}."))
+            return Impact(unmeasured(lines, f"The filing's evidence expired on {expired_at:%Y-%m-%d}."))
         with filing_workspace(self.filing.pk) as space:
             doubtful = self._from_contributions(lines, space)
             self._by_rerun(doubtful, space)
@@ -113,7 +115,7 @@ class _Measurement:
         for line, dependence in dependences.items():
             tables = line.proof.trace.tables
             if problem := next((problem for key, problem in problems.items() if key in tables), ""):
-                self.impact.lines += _unmeasured([line] if line.filed is not None else [], problem)
+                self.impact.lines += unmeasured([line], problem)
             elif patches := {key: patch for key, patch in self.patches.items() if key in tables}:
                 if not (dependence and (found := contributions.as_sum(line, dependence, patches))):
                     doubtful.append(line)
@@ -128,6 +130,8 @@ class _Measurement:
     def _patch(self, key: str, table: Table, used: Collection[int] | None, space: Workspace) -> None:
         with on_failure(f"The correction does not fit this snapshot of {quoted(table.name)}."):
             patch = patch_for(self.source, table, used, space)
+            if self.edits is not None:
+                self.edits |= patch.hashes(space)
         if patch.drops or patch.changed or patch.added:
             self.patches[key] = patch
         if count := patch.other_states:
@@ -154,7 +158,7 @@ class _Measurement:
         for line in self._rerun(lines, space, adds_any=True, with_rows=False).lines:
             without = known[line.code].after if line.code in known else line.before or money.ZERO
             if without is not None and structs.replace(line, before=without).movement != 0:
-                [known[line.code]] = _unmeasured([by_code[line.code]], _MAY_BELONG)
+                [known[line.code]] = unmeasured([by_code[line.code]], _MAY_BELONG)
         self.impact.lines = list(known.values())
 
     def _rerun(self, lines: list[FiledLine], space: Workspace, *, adds_any: bool, with_rows: bool) -> Impact:
@@ -167,7 +171,7 @@ class _Measurement:
                     if patch.content.is_csv or patch.content.legacy_instants:
                         copies[_identity(patch.table)] = patch.applied(space, corrects=False, adds=False)
         except Unproven as unproven:
-            return Impact(_unmeasured(lines, unproven.verdict.reason))
+            return Impact(unmeasured(lines, unproven.verdict.reason))
         before, after = (_substitution(tables) for tables in (copies, patched))
         keys, by_code = self.source.dataset_keys, {line.code: line for line in lines}
         impact = measure_filing(self.filing, keys, before, after, with_rows=with_rows, codes=by_code)
@@ -175,7 +179,7 @@ class _Measurement:
             line = by_code[found.code]
             if found.after is None or structs.replace(found, after=line.proof.computed or money.ZERO).movement:
                 remark = found.remark if found.after is None else "Run again as it was, it gives another value."
-                [impact.lines[number]] = _unmeasured([line], remark)
+                [impact.lines[number]] = unmeasured([line], remark)
         return impact
 
 
