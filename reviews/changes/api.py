@@ -73,7 +73,7 @@ class ChangeViewSet(EndpointSet):
         The first request starts the work. It creates no filing.
         """
         reader = signed_in(request)
-        found = restatement_of(reader, queries.find_change(reader, proposal_id))
+        found = restatement_of(reader, queries.find_candidate(reader, proposal_id))
         for each in found.stopped:
             raise WrongState(f"Filing {each.filing.pk} was not recomputed. {' '.join(each.notes)}")
         if found.is_underway:
@@ -173,8 +173,8 @@ class ClientViewSet(EndpointSet):
 def _rows_export(
     reader: User, change_id: int, filing_id: int, code: str, *, is_restated: bool
 ) -> StreamingHttpResponse:
-    change = queries.find_change(reader, change_id)
-    line, by_kind = moved_rows.moved_rows(reader, change, filing_id, code, is_restated=is_restated)
+    candidate = queries.find_candidate(reader, change_id)
+    line, by_kind = moved_rows.moved_rows(reader, candidate, filing_id, code, is_restated=is_restated)
     for rows in by_kind.values():
         rows.record_export()
     return csv_export(f"change-{change_id}-{code}-rows", chain(*by_kind.values()), moved_rows.columns_for(line))

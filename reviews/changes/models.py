@@ -5,6 +5,7 @@ from typing import Self
 
 import msgspec
 from django.db import models
+from django.urls import reverse
 from django.utils import timezone
 
 from lineage_app.core.database.models import BaseModel, HasPage
@@ -16,7 +17,7 @@ from lineage_app.journal.models import Entry, Evidence, Freezable
 from reviews.changes.logic import Logic
 from reviews.changes.validation.outcomes import Check, Impact, LineImpact, Outcome, Provenance
 from reviews.filings.models import Filing
-from reviews.proposals.models import Proposal
+from reviews.proposals.models import Proposal, ProposalKind
 from tieout_engine.traces import Trace
 
 
@@ -49,6 +50,14 @@ class Candidate(Freezable):
         self.logic, self.logic_json = logic, msgspec.json.decode(msgspec.json.encode(logic))
         self.has_relative_dates, self.provenance_json = bool(logic.relative_dates), {}
         return self
+
+    def restatement_url(self, filing_id: int | None = None, code: str = "") -> str:
+        """Returns the address of its effect on every filing, or else of the rows that it moves in one line."""
+        is_alone = self.proposal.kind == ProposalKind.CHANGE
+        prefix, ids = ("", [self.proposal_id]) if is_alone else ("baseline-", [self.proposal_id, self.pk])
+        if filing_id is None:
+            return reverse(f"{prefix}restatement", args=ids)
+        return reverse(f"{prefix}restated-rows", args=[*ids, filing_id, code])
 
     def is_version(self, fingerprint: str, period: str | None) -> bool:
         """Returns whether a run or a gate request with this fingerprint, for this period, is this version."""
@@ -125,9 +134,9 @@ class ReferenceContent(HasPage, models.Model):
 
 
 class Recomputation(BaseModel):
-    """What a change's version gives on one filing. It is a cache: deleting one loses nothing."""
+    """What a version gives on one filing. It is a cache: deleting one loses nothing."""
 
-    change = models.ForeignKey(Change, models.PROTECT, related_name="+", db_index=False)
+    candidate = models.ForeignKey(Candidate, models.PROTECT, related_name="+", db_index=False)
     filing = models.ForeignKey(Filing, models.PROTECT, related_name="+")
     # Of the version and of the filing's proofs, so that it is worked out again when either changes.
     basis = models.CharField(max_length=64)
@@ -140,7 +149,7 @@ class Recomputation(BaseModel):
     made_at = models.DateTimeField(default=timezone.now, db_index=True)
 
     class Meta:
-        constraints = [models.UniqueConstraint(fields=["change", "filing"], name="a_filing_is_recomputed_once")]
+        constraints = [models.UniqueConstraint(fields=["candidate", "filing"], name="a_filing_is_recomputed_once")]
 
     @cached_property
     def sources(self) -> Trace:

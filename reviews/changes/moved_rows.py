@@ -5,7 +5,7 @@ from django.http import Http404
 from lineage_app.accounts.models import User
 from lineage_app.core.web.listings import Column
 from lineage_app.proofs.rows.queries import SourceRows, open_rows
-from reviews.changes.models import Change
+from reviews.changes.models import Candidate
 from reviews.changes.restatements.results import recomputed_line
 from reviews.changes.validation.outcomes import LineImpact
 from reviews.filings.queries import find_filing
@@ -26,18 +26,18 @@ def columns_for(line: LineImpact) -> list[Column]:
 
 
 def moved_rows(
-    reader: User, change: Change, filing_id: int, code: str, *, is_restated: bool
+    reader: User, candidate: Candidate, filing_id: int, code: str, *, is_restated: bool
 ) -> tuple[LineImpact, dict[str, SourceRows]]:
-    """Returns a change's impact on one line, and its rows by kind: those that came in, dropped out or changed.
+    """Returns a version's impact on one line, and its rows by kind: those that came in, dropped out or changed.
 
-    The impact is that of its validation or, if it `is_restated`, that against what was filed.
+    The impact is that of its change's validation or, if it `is_restated`, that against what was filed.
     """
     filing = find_filing(reader, filing_id)
-    impact = recomputed_line(change, filing, code) if is_restated else change.impact
+    impact = recomputed_line(candidate, filing, code) if is_restated else candidate.change.impact
     line = next((each for each in impact.lines if (each.filing, each.code) == (filing_id, code)), None)
     if line is None:
-        raise Http404(f"{change} was not measured on a line {quoted(code)} of filing {filing_id}.")
-    subject = {"change": change.pk, "filing": filing_id, "line": code}
+        raise Http404(f"{candidate.proposal} was not measured on a line {quoted(code)} of filing {filing_id}.")
+    subject = {candidate.proposal.kind: candidate.proposal_id, "filing": filing_id, "line": code}
     return line, {
         kind: open_rows(
             file.answer, impact.sources, reader=reader, subject=subject | {"list": kind}, subtotals=file.subtotals

@@ -24,6 +24,16 @@ def find_change(reader: User, change_id: int) -> Change:
     return change
 
 
+def find_candidate(reader: User, proposal_id: int, candidate_id: int | None = None) -> Candidate:
+    """Returns a change's version, or the one of a baseline's that is named."""
+    if candidate_id is None:
+        return find_change(reader, proposal_id).candidate
+    versions = Candidate.objects.filter(proposal__in=visible_proposals(reader), proposal=proposal_id)
+    if (candidate := versions.filter(pk=candidate_id).select_related("proposal").first()) is None:
+        raise Http404(f"Proposal {proposal_id} has no version {candidate_id}.")
+    return candidate
+
+
 def candidates_of(*job_keys: str) -> QuerySet[Candidate]:
     """Returns the versions put forward for these jobs, oldest first. Bulky parts are read only on demand."""
     candidates = Candidate.objects.filter(job_key__among=job_keys).select_related("proposal", "change").order_by("pk")

@@ -39,6 +39,7 @@ class BadVersion(_Fault, tag="version", frozen=True):
 
     job_pk: int
     fingerprint: str
+    # A change, or a baseline that has a version of the job.
     change_pk: int | None = None
 
 

@@ -14,7 +14,7 @@ from lineage_app.core.web.serializer_forms import form_field
 from lineage_app.graph import aliases
 from lineage_app.graph.models import Dataset, Run, RunInput, RunState, TransformVersion
 from lineage_app.proofs.reconciliations.actions import upload_side
-from reviews.changes.models import Change
+from reviews.changes.queries import candidates_of
 from reviews.incidents import key_lists
 from reviews.incidents.faults import BadRows, BadRun, BadVersion, Fault
 from reviews.incidents.reach.sources import BadSource
@@ -137,11 +137,10 @@ class BadVersionForm(IncidentForm):
     def __init__(self, version: TransformVersion, *data: Any) -> None:
         super().__init__(*data)
         self.version = version
-        changes = Change.objects.filter(candidate__job_key=version.job.key).select_related("proposal")
-        changes = changes.exclude(candidate__fingerprint=version.fingerprint)
+        changes = candidates_of(version.job.key).exclude(fingerprint=version.fingerprint)
         standing = changes.filter(proposal__state__in=[ProposalState.VALIDATED, ProposalState.APPROVED])
         choices = {
-            each.pk: f"{each.proposal}: {shortened(each.proposal.title)}"
+            each.proposal_id: f"{each.proposal}: {shortened(each.proposal.title)}"
             for each in standing.order_by("-pk")[:MAX_CHOICES]
         }
         self.offer("change_pk", choices, _NOT_YET)

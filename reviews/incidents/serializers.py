@@ -59,7 +59,7 @@ class BadVersionSerializer(serializers.Serializer[Any]):
         allow_null=True,
         min_value=1,
         max_value=2**62,
-        help_text="The change that puts it right. Without it, what the version reached is listed and not measured.",
+        help_text="The change or baseline that puts it right. Without it, what the version reached is not measured.",
     )
 
     def validate(self, attrs: dict[str, Any]) -> BadVersion:

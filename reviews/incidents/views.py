@@ -17,7 +17,6 @@ from lineage_app.core.web.forms import refusals_shown_on
 from lineage_app.core.web.listings import render_page
 from lineage_app.findings.queries import find_finding
 from lineage_app.graph.models import Dataset, Run, TransformVersion
-from reviews.changes.models import Change
 from reviews.incidents import forms, listings, queries
 from reviews.incidents.actions import incidents
 from reviews.incidents.actions.decisions import choices_for, decide_on_filing
@@ -25,6 +24,7 @@ from reviews.incidents.faults import BadRows, BadRun, BadVersion
 from reviews.incidents.models import Incident
 from reviews.incidents.named_rows import open_named_rows
 from reviews.incidents.standings import Stage
+from reviews.proposals.models import Proposal
 
 
 def incident_list(request: HttpRequest) -> HttpResponseBase:
@@ -95,7 +95,7 @@ def _what_was_named(shown: Incident, reader: User) -> dict[str, Any]:
         case BadRun():
             return {"correction": Run.objects.filter(pk=fault.corrected_run_pk or 0).first()}
         case BadVersion():
-            return {"correction": Change.objects.filter(pk=fault.change_pk or 0).first()}
+            return {"correction": Proposal.objects.filter(pk=fault.change_pk or 0).first()}
 
 
 def lines(request: HttpRequest, incident_id: int) -> HttpResponseBase:

@@ -3,7 +3,7 @@
 from lineage_app.accounts.roles import Role
 from lineage_app.graph.models import Dataset, Run
 from lineage_app.journal.models import Subject
-from reviews.changes.models import ReferenceContent
+from reviews.changes.models import Candidate, ReferenceContent
 from reviews.proposals.models import Attachment
 from tests.support.desk import MEMO, Desk
 from tests.support.events import dataset as mention
@@ -22,9 +22,9 @@ BY_ROLES = [
     ("POST", ANYONE, "api-gate api-gate-dbt api-scope-datasets"),
     ("POST", ANYONE - {"admin"}, "comment-on-finding ask answer api-finding-comments api-questions api-answers"),
     ("GET", ROW_READERS, "moved-rows api-moved-rows attachment api-attachment"),
-    ("GET", ANYONE, "restatement api-restatement in-doubt"),
-    ("POST", ANYONE, "restatement"),
-    ("GET", ROW_READERS, "restated-rows api-restated-rows"),
+    ("GET", ANYONE, "restatement baseline-restatement api-restatement in-doubt"),
+    ("POST", ANYONE, "restatement baseline-restatement"),
+    ("GET", ROW_READERS, "restated-rows baseline-restated-rows api-restated-rows"),
     ("GET POST", {"engineer"}, "new-change edit-change new-baseline"),
     ("POST", {"engineer"}, "api-changes api-baselines"),
     ("PUT", {"engineer"}, "api-change"),
@@ -69,6 +69,7 @@ def route_arguments(bank, people, line):
     return {
         "schedule": "-",
         "proposal_id": change,
+        "candidate_id": Candidate.objects.get(proposal=change).pk,
         "attachment_id": Attachment.objects.get(proposal=change).pk,
         "question_id": question,
         "content_id": content.pk,

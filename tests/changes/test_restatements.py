@@ -7,8 +7,11 @@ from decimal import Decimal
 import pytest
 
 from lineage_app.core.work.models import Work
-from reviews.changes.models import Recomputation
+from lineage_app.graph.models import Run
+from reviews.changes.models import Candidate, Recomputation
 from reviews.filings.models import Filing
+from reviews.incidents import reach
+from reviews.incidents.faults import BadVersion
 from tests.support.bank import settle
 from tests.support.desk import version
 from tests.support.quarters import Q1, Q2, Q3, TOTALS, WITH_FEES, WITHOUT_FEES, file_quarter, file_report
@@ -97,10 +100,11 @@ def test_what_cannot_be_measured_is_said_and_can_be_tried_again(bank, desk, peop
     assert [(each["code"], each["before"], each["after"]) for each in found] == [
         ("all", "100.00", None),
         ("credit", "100.00", None),
+        ("fee", "0.00", None),
     ]
     assert "No snapshot of “kinds”" in found[0]["remark"]
     page = people.auditor.page(f"/changes/{change}/restatement")
-    assert ("Not measured on 2 lines" in page, "No change" in page) == (True, False)
+    assert ("Not measured on 3 lines" in page, "No change" in page) == (True, False)
 
     bank.sql("other", "FROM kinds", bank.source("kinds", "kind VARCHAR", [("fee",)], amount=None))
     people.auditor.browser.post(f"/changes/{change}/restatement")
@@ -153,3 +157,30 @@ def test_a_revocation_shows_the_filings_and_lines_in_doubt_before_and_after(bank
     assert (page in people.auditor.page(f"/changes/{change}"), in_doubt()) == (True, expected)
     desk.approved("staged", WITHOUT_FEES)
     assert in_doubt() == []
+
+
+@pytest.mark.slow
+def test_a_version_that_only_a_baseline_approved_is_recomputed(bank, desk, people):
+    first = file_quarter(bank, Q1, 100, 5)
+    file_quarter(bank, Q2, 200, 7, sql=WITH_FEES)
+    baseline = desk.baseline()
+    [page] = (each.restatement_url() for each in Candidate.objects.all() if each.logic.sql == WITH_FEES)
+    assert page in people.auditor.page(f"/baselines/{baseline}")
+    assert "Recomputed 0 of 2 filings" in people.auditor.page(page)
+    settle()
+    moved = f"{page}/filings/{first.filing}/lines/all"
+    assert moved in people.auditor.page(page)
+    assert "from $100.00 to $105.00" in people.auditor.page(moved)
+
+    run = Run.objects.named([first.run_id]).get()
+    reach.check(fault := BadVersion(run.job_id, run.version.fingerprint, baseline))
+    assert [line.after for line in reach.measure(fault, Filing.objects.get(pk=first.filing)).moved] == [105, 5]
+
+
+@pytest.mark.slow
+def test_a_date_in_the_sql_of_runs_that_name_no_period_is_not_carried_into_the_past(bank, desk, people):
+    sql = "SELECT * FROM entries WHERE account <= '{}' OR kind <> 'fee'"
+    first = file_quarter(bank, Q1, 100, 5, sql=sql.format(Q1), parameters={})
+    lines = listed(people, desk.propose("staged", f"{sql.format('2026-01-01')} OR false", "v2"))
+    assert {(line["filing"], line["after"]) for line in lines} == {(first.filing, None)}
+    assert all("names no reporting_date" in str(line) for line in lines)

@@ -24,12 +24,12 @@ class Migration(migrations.Migration):
                 ("sources_json", models.TextField()),
                 ("made_at", models.DateTimeField(db_index=True, default=django.utils.timezone.now)),
                 (
-                    "change",
+                    "candidate",
                     models.ForeignKey(
                         db_index=False,
                         on_delete=django.db.models.deletion.PROTECT,
                         related_name="+",
-                        to="changes.change",
+                        to="changes.candidate",
                     ),
                 ),
                 (
@@ -62,7 +62,7 @@ class Migration(migrations.Migration):
         ),
         migrations.AddConstraint(
             model_name="recomputation",
-            constraint=models.UniqueConstraint(fields=("change", "filing"), name="a_filing_is_recomputed_once"),
+            constraint=models.UniqueConstraint(fields=("candidate", "filing"), name="a_filing_is_recomputed_once"),
         ),
         migrations.AddConstraint(
             model_name="recomputedline",

@@ -27,7 +27,7 @@ def recompute(filing: Filing, logic: Logic, is_replaced: Callable[[Table], bool]
     def substitute(filing: Filing, table: Table, trace: Trace) -> Table | None:
         if not (table.run and replaces(table)):
             return None
-        _require_dates_to_move(logic, table.run)
+        _require_dates_to_move(logic, table.run, str(filing.period))
         if other := substitutions.substitute_logic(table, logic, trace, filing):
             assumptions.extend(_other_parameters(logic, table.run))
             return other
@@ -51,10 +51,14 @@ def _failed_a_replay(hop: Hop) -> bool:
     return Replay.objects.filter(run=hop.run_pk, status=Status.BROKEN).exists()
 
 
-def _require_dates_to_move(logic: Logic, hop: Hop) -> None:
+def _require_dates_to_move(logic: Logic, hop: Hop, filed_for: str) -> None:
     """Raises Unproven if the version fixes a date, such as its quarter's start, that the run had for its own period."""
     every = Logic(logic.job, "", hop.sql, hop.dialect, [], [], hop.parameters, relative_dates=list(RELATIVE_DATES))
     period = hop.parameters.get(PERIOD)
+    if not period and (
+        logic.period not in (None, filed_for) or (_has(every, filed_for) and not _has(logic, filed_for))
+    ):
+        raise Unproven(f"The filing's run names no {PERIOD}, so the version's dates cannot be moved to {filed_for}.")
     written, wanted, moved = every.dates_for(logic.period), every.dates_for(period), logic.for_period(period)
     for name in sorted(written.keys() & wanted.keys()):
         fixed, own = written[name], wanted[name]

@@ -1,4 +1,4 @@
-"""Returns the kept recomputations of a change, and queues those that are missing or out of date."""
+"""Returns the kept recomputations of a version, and queues those that are missing or out of date."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -12,7 +12,7 @@ from django.http import Http404
 from lineage_app.accounts.models import User
 from lineage_app.core.work.actions import request_work
 from lineage_app.core.work.models import Work
-from reviews.changes.models import Change, Recomputation, RecomputedLine
+from reviews.changes.models import Candidate, Recomputation, RecomputedLine
 from reviews.changes.validation.outcomes import Impact
 from reviews.changes.validation.substitutions import datasets_of
 from reviews.filings.models import Filing, LineProof
@@ -80,13 +80,13 @@ class Restatement:
         return RecomputedLine.objects.filter(recomputation__among=[each.pk for each in self.results])
 
 
-def restatement_of(reader: User, change: Change) -> Restatement:
+def restatement_of(reader: User, candidate: Candidate) -> Restatement:
     """Returns what is known, and queues the rest. That decides and discloses nothing, so it is not journalled."""
-    standing = standing_filings_on(datasets_of(change.candidate.logic))
+    standing = standing_filings_on(datasets_of(candidate.logic))
     filings = list(standing.filter(pk__in=visible_filings(reader).values("pk")))
-    bases, kept = bases_of(change, filings), Recomputation.objects.filter(change=change).defer("sources_json")
+    bases, kept = bases_of(candidate, filings), Recomputation.objects.filter(candidate=candidate).defer("sources_json")
     results = {each.filing_id: each for each in kept if each.basis == bases.get(each.filing_id)}
-    keys = {each.pk: f"{change.pk}:{each.pk}" for each in filings if each.pk not in results}
+    keys = {each.pk: f"{candidate.pk}:{each.pk}" for each in filings if each.pk not in results}
     queued = {each.key: each for each in Work.objects.filter(kind=RECOMPUTE, key__among=list(keys.values()))}
     # Asking again for work that is under way would have it done twice.
     if missing := set(keys.values()) - queued.keys():
@@ -97,25 +97,29 @@ def restatement_of(reader: User, change: Change) -> Restatement:
     return Restatement([each for each in found if each.result is None or each.result.line_count])
 
 
-def recomputed_line(change: Change, filing: Filing, code: str) -> Impact:
+def recomputed_line(candidate: Candidate, filing: Filing, code: str) -> Impact:
     """Returns the current impact on one line, with the tables of its rows. Raises Http404 if there is none."""
-    current = Recomputation.objects.filter(change=change, filing=filing, basis=bases_of(change, [filing])[filing.pk])
+    current = Recomputation.objects.filter(
+        candidate=candidate, filing=filing, basis=bases_of(candidate, [filing])[filing.pk]
+    )
     line = RecomputedLine.objects.filter(recomputation__in=current, code=code).select_related("recomputation").first()
     if line is None:
-        raise Http404(f"{change} has no current result for this line. Open its restatement to have that worked out.")
+        raise Http404(
+            f"{candidate.proposal} has no current result for this line. Open its restatement to have that worked out."
+        )
     return Impact([line.impact], line.recomputation.sources)
 
 
-def forget_unmeasured(change: Change) -> None:
+def forget_unmeasured(candidate: Candidate) -> None:
     """Has the filings with lines that were not measured tried again, as after a missing snapshot has arrived."""
-    Recomputation.objects.filter(change=change, unmeasured_count__gt=0).delete()
+    Recomputation.objects.filter(candidate=candidate, unmeasured_count__gt=0).delete()
 
 
-def bases_of(change: Change, filings: Sequence[Filing]) -> dict[int, str]:
+def bases_of(candidate: Candidate, filings: Sequence[Filing]) -> dict[int, str]:
     """Returns a digest of all that each filing's result rests on. A signed one's proofs are fixed, and are not read."""
     drafts = LineProof.objects.filter(line__filing__among=[each.pk for each in filings if not each.is_frozen])
     summaries = drafts.values_list("line__filing").annotate(Count("tested_at"), Max("tested_at"))
-    proofs, version = {filing: summary for filing, *summary in summaries}, digest_of(change.candidate.logic_json)
+    proofs, version = {filing: summary for filing, *summary in summaries}, digest_of(candidate.logic_json)
     return {
         each.pk: digest_of(ENGINE, version, each.revision, each.progress.expired_at, proofs.get(each.pk))
         for each in filings

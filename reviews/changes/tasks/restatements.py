@@ -1,4 +1,4 @@
-"""Background work: recomputes one filing under a change's version."""
+"""Background work: recomputes one filing under a version."""
 
 import msgspec
 from django.utils import timezone
@@ -7,7 +7,7 @@ from lineage_app.core.work.actions import NotYet
 from lineage_app.core.work.leases import HeldLease
 from lineage_app.core.work.models import Work
 from lineage_app.core.work.registry import Blocks, handles
-from reviews.changes.models import Change, Recomputation, RecomputedLine
+from reviews.changes.models import Candidate, Recomputation, RecomputedLine
 from reviews.changes.restatements.recomputation import recompute
 from reviews.changes.restatements.results import RECOMPUTE, bases_of
 from reviews.changes.validation.checks import check_impact
@@ -20,17 +20,18 @@ from reviews.filings.queries import DEFINITION
 @handles(RECOMPUTE, blocks=Blocks.NOTHING)
 def recompute_filing(work: Work, lease: HeldLease) -> None:
     """Stores the result under the basis that it started from, so one that was overtaken is asked for again."""
-    change_id, filing_id = map(int, work.key.split(":"))
-    change = Change.objects.select_related("candidate").get(pk=change_id)
+    candidate_id, filing_id = map(int, work.key.split(":"))
+    candidate = Candidate.objects.get(pk=candidate_id)
     filing = Filing.objects.select_related("report", "progress").defer(*DEFINITION).get(pk=filing_id)
     if filing.progress.pending and not filing.progress.expired_at:
         raise NotYet
-    basis, earlier = bases_of(change, [filing])[filing.pk], Recomputation.objects.filter(change=change, filing=filing)
+    basis = bases_of(candidate, [filing])[filing.pk]
+    earlier = Recomputation.objects.filter(candidate=candidate, filing=filing)
     if earlier.filter(basis=basis).exists():
         return
-    found = recompute(filing, change.candidate.logic)
+    found = recompute(filing, candidate.logic)
     result = Recomputation(
-        change=change,
+        candidate=candidate,
         filing=filing,
         basis=basis,
         line_count=len(found.lines),

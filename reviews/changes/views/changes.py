@@ -89,17 +89,22 @@ def change(request: HttpRequest, proposal_id: int) -> HttpResponseBase:
 
 
 def rows_moved(
-    request: HttpRequest, proposal_id: int, filing_id: int, code: str, is_restated: bool = False
+    request: HttpRequest,
+    proposal_id: int,
+    filing_id: int,
+    code: str,
+    is_restated: bool = False,
+    candidate_id: int | None = None,
 ) -> HttpResponseBase:
     reader = signed_in(request).require(Ability.READ_ROWS)
-    shown = queries.find_change(reader, proposal_id)
+    shown = queries.find_candidate(reader, proposal_id, candidate_id)
     line, by_kind = moved_rows.moved_rows(reader, shown, filing_id, code, is_restated=is_restated)
     columns = moved_rows.columns_for(line)
     listings = {
         kind: Listing(request, kind, KINDS[kind], rows, columns, on_export=SourceRows.record_export)
         for kind, rows in by_kind.items()
     }
-    context = {"change": shown, "line": line, "listings": listings.values(), "is_restated": is_restated}
+    context = {"candidate": shown, "line": line, "listings": listings.values(), "is_restated": is_restated}
     return render_page(request, "changes/moved_rows.html", {**listings, **context})
 
 

@@ -15,6 +15,7 @@ from lineage_app.accounts.roles import Ability
 from lineage_app.core.errors import WrongState
 from lineage_app.core.web.listings import Column, Listing, render_page
 from reviews.changes import queries
+from reviews.changes.models import Candidate
 from reviews.changes.restatements import doubts, results
 from reviews.changes.restatements.grid import Grid, Period, Row
 from reviews.changes.restatements.results import Restated
@@ -27,13 +28,13 @@ from tieout_engine.errors import BadInput
 NOT_MEASURED = "Not measured"
 
 
-def restatement(request: HttpRequest, proposal_id: int) -> HttpResponseBase:
+def restatement(request: HttpRequest, proposal_id: int, candidate_id: int | None = None) -> HttpResponseBase:
     reader = signed_in(request)
-    change = queries.find_change(reader, proposal_id)
+    candidate = queries.find_candidate(reader, proposal_id, candidate_id)
     if request.method == "POST":
-        results.forget_unmeasured(change)
+        results.forget_unmeasured(candidate)
         return redirect(request.path)
-    found = results.restatement_of(reader, change)
+    found = results.restatement_of(reader, candidate)
     if found.done < found.total and "lines-export" in request.GET:
         raise WrongState("Not every filing has been recomputed, so the export would not be whole.")
     grid = Grid(found, with_unmoved="all" in request.GET)
@@ -41,11 +42,11 @@ def restatement(request: HttpRequest, proposal_id: int) -> HttpResponseBase:
         Column("Line", lambda row: row.latest.label),
         Column("Code", lambda row: row.latest.code, is_shown=False),
         Column("Filing", lambda row: f"{row.latest.report}, {row.latest.entity}"),
-        *(each for period in grid.periods for each in _period_columns(request, change.pk, period)),
+        *(each for period in grid.periods for each in _period_columns(request, candidate, period)),
         Column("Currency", lambda row: row.latest.currency_of_amount, is_shown=False),
     ]
     context = {
-        "change": change,
+        "candidate": candidate,
         "restatement": found,
         "with_unmoved": "all" in request.GET,
         "moved": sum(bool(each.moved_count) for each in found.results),
@@ -53,7 +54,9 @@ def restatement(request: HttpRequest, proposal_id: int) -> HttpResponseBase:
         "filings": _filings_listing(request, found.filings),
         "lines": Listing(request, "lines", "By line and period", grid, columns, page_size=25, empty="No line moves."),
     }
-    return render_page(request, "changes/restatement.html", context, export_prefix=f"change-{change.pk}")
+    return render_page(
+        request, "changes/restatement.html", context, export_prefix=f"{candidate.proposal.kind}-{proposal_id}"
+    )
 
 
 def _filings_listing(request: HttpRequest, filings: list[Restated]) -> Listing:
@@ -75,7 +78,7 @@ def _standing(filing: Filing) -> str:
     return filing.progress.signed_as.capitalize() or ("Draft amendment" if filing.amends_id else "Draft")
 
 
-def _period_columns(request: HttpRequest, change_id: int, period: Period) -> Iterator[Column]:
+def _period_columns(request: HttpRequest, candidate: Candidate, period: Period) -> Iterator[Column]:
     """Yields a period's one column on the page, and the others that its export has."""
     may_read_rows = signed_in(request).can(Ability.READ_ROWS)
 
@@ -91,7 +94,7 @@ def _period_columns(request: HttpRequest, change_id: int, period: Period) -> Ite
             return format_html('No change<small class="under">{}</small>', filed)
         moved = f"+{words['movement']}" if line.movement > 0 else words["movement"]
         if line.rows and may_read_rows:
-            its_rows = reverse("restated-rows", args=[change_id, line.filing, line.code])
+            its_rows = candidate.restatement_url(line.filing, line.code)
             moved = format_html('<a href="{}">{}</a>', its_rows, moved)
         return format_html('<strong>{}</strong><small class="under">{} → {}</small>', moved, filed, words["after"])
 

@@ -52,7 +52,9 @@ def measure(fault: BadRun | BadVersion, filing: Filing) -> Impact:
     if isinstance(fault, BadVersion):
         if fault.change_pk is None:
             return impact.not_measured(filing, is_wrong, "No change that puts the version right is named.")
-        return recompute(filing, Change.objects.get(pk=fault.change_pk).candidate.logic, is_wrong)
+        return recompute(
+            filing, candidates_of(Job.objects.get(pk=fault.job_pk).key).get(proposal=fault.change_pk).logic, is_wrong
+        )
     if fault.corrected_run_pk is None:
         return impact.not_measured(filing, is_wrong, "No run that puts it right is named.")
     swap = partial(_corrected, _outputs(Run.objects.get(pk=fault.corrected_run_pk)), is_wrong)
@@ -94,14 +96,14 @@ def _check_version(fault: BadVersion) -> None:
     if fault.change_pk is None:
         return
     refusal = partial(BadInput, field="change")
-    if (change := Change.objects.filter(pk=fault.change_pk).first()) is None:
-        raise refusal(f"There is no change {fault.change_pk}.")
-    if change.candidate.job_key != job.key:
-        raise refusal(f"It is a change to {quoted(change.candidate.logic.job.name)}, not to {quoted(job.name)}.")
-    if change.candidate.is_version(fault.fingerprint, run.parameters.get(PERIOD)):
+    if (fix := candidates_of(job.key).filter(proposal=fault.change_pk).first()) is None:
+        if other := Change.objects.filter(pk=fault.change_pk).first():
+            raise refusal(f"It is a change to {quoted(other.candidate.logic.job.name)}, not to {quoted(job.name)}.")
+        raise refusal(f"There is no change {fault.change_pk}, nor a baseline with a version of {quoted(job.name)}.")
+    if fix.is_version(fault.fingerprint, run.parameters.get(PERIOD)):
         raise refusal("It is the version that is wrong. Name the change that puts it right.")
-    if change.proposal.state in _NO_FIX:
-        raise refusal(f"Its state is {quoted(change.proposal.state)}. Name a change that is open or approved.")
+    if fix.proposal.state in _NO_FIX:
+        raise refusal(f"Its state is {quoted(fix.proposal.state)}. Name a change that is open or approved.")
 
 
 def _is_being_traced(filing: Filing) -> bool:
