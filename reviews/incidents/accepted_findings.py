@@ -10,6 +10,7 @@ from reviews.incidents.faults import BadRows
 from reviews.incidents.figures import Misstatement
 from reviews.incidents.standings import Stage, Standing, standings_of
 from reviews.proposals.actions.proposals import lock_decisions
+from reviews.proposals.models import Policy
 from reviews.signoff.queries import waivers_on
 
 
@@ -22,17 +23,21 @@ def settle_findings(filing: Filing, lease: HeldLease) -> None:
         covers = [next((each for each in accepted if _is_same_error(each, fault)), None) for fault in faults]
         is_covered = bool(covers) and all(covers)
         with lease.atomic():
-            lock_decisions()
+            policy = lock_decisions()
             now = own.select_for_update().get(pk=finding.pk)
             if now.message != finding.message:
                 continue  # whatever changed it has asked for this work again
             if is_covered and now.state == State.OPEN:
-                _waive(now, list(filter(None, covers)))
+                _waive(now, list(filter(None, covers)), policy)
             elif not is_covered and now.state == State.WAIVED and not waivers_on(filing).filter(finding=now).exists():
                 set_waived(now, False, actor=None)
 
 
-def _waive(finding: Finding, covers: list[Standing]) -> None:
+def _waive(finding: Finding, covers: list[Standing], policy: Policy) -> None:
+    """Waives it, unless the policy wants two officers for that. A decision is one's, so it then needs a proposal."""
+    is_measured = not any(each.measurement and each.measurement.why_unmeasured for each in covers)
+    if policy.approvers_for_effect(finding.amount if is_measured else None, finding.currency) > 1:
+        return
     for each in covers:
         assert each.decision
         facts = each.reached.facts | {"finding": finding.pk, "decision_entry": each.decision.entry_id}

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
-from django.db.models import OuterRef, Q, QuerySet, Subquery
+from django.db.models import Q, QuerySet
 from django.http import Http404
 
 from lineage_app.accounts.limits import visible, within_limit
@@ -15,9 +15,13 @@ from reviews.filings.queries import visible_filings
 from reviews.incidents.figures import Misstatement
 from reviews.incidents.models import NAMED_ROWS, Incident, Measurement, ReachedFiling, State
 from reviews.incidents.standings import TO_DECIDE, Stage, Standing, standings_of
+from reviews.proposals.queries import Writer, writers_of
 from reviews.signoff.blockers import ACCEPTED, Blocker, blocks_filings
 from tieout_engine.errors import BadInput
 from tieout_engine.text import counted
+
+# The entries that say what was wrong, and what is right.
+_WORDINGS = ("incident_opened", "incident_correction_named")
 
 
 @within_limit(ReachedFiling)
@@ -117,32 +121,32 @@ def why_not_second_person(incident: Incident, person: User) -> str:
     """Returns why this person cannot decide on the incident's filings or withdraw it, or "" if they can."""
     if reason := person.why_not(Ability.DECIDE_INCIDENTS):
         return reason
+    return _why_involved(incident, person, writers_of([incident], _WORDINGS)[incident])
+
+
+def _why_involved(incident: Incident, person: User, writers: list[Writer]) -> str:
     if incident.opened_by_id == person.pk:
         return "You opened this incident, so another risk officer has to decide."
-    if _opened_with_password_of(person).filter(pk=incident.pk).exists():
-        return "You chose the password of the account that opened this incident, so someone else has to decide."
+    if any(each.user_id == person.pk for each in writers):
+        return "You named its correction, so another risk officer has to decide."
+    if any(each.password_chooser_id == person.pk for each in writers):
+        return "You chose the password of an account that wrote this incident, so someone else has to decide."
     return ""
-
-
-def _opened_with_password_of(person: User) -> QuerySet[Incident]:
-    """Returns the incidents whose opener had a password that this person had chosen."""
-    then = User.history.filter(id=OuterRef("opened_by"), history_date__lte=OuterRef("opened_at"))
-    chooser = Subquery(then.order_by("-history_id").values("password_set_by")[:1])
-    return Incident.objects.alias(chooser=chooser).filter(chooser=person.pk)
 
 
 def to_decide(person: User) -> list[Standing]:
     """Returns the filings on which this person could decide now."""
     if not person.can(Ability.DECIDE_INCIDENTS):
         return []
-    others = Incident.objects.filter(state=State.OPEN).exclude(opened_by=person)
-    theirs = others.exclude(pk__in=_opened_with_password_of(person).values("pk"))
-    return [each for each in standings(person, incident__in=theirs) if each.stage in TO_DECIDE]
+    waiting = [each for each in standings(person, incident__state=State.OPEN) if each.stage in TO_DECIDE]
+    writers = writers_of({each.reached.incident for each in waiting}, _WORDINGS)
+    theirs = {incident for incident, its in writers.items() if not _why_involved(incident, person, its)}
+    return [each for each in waiting if each.reached.incident in theirs]
 
 
 def deciders(incident: Incident) -> list[User]:
-    officers = User.objects.able_to(Ability.DECIDE_INCIDENTS)
-    return [each for each in officers if not why_not_second_person(incident, each)]
+    writers, officers = writers_of([incident], _WORDINGS)[incident], User.objects.able_to(Ability.DECIDE_INCIDENTS)
+    return [each for each in officers if not _why_involved(incident, each, writers)]
 
 
 @blocks_filings

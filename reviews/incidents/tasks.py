@@ -11,9 +11,9 @@ from lineage_app.findings.notifications.actions import notify
 from lineage_app.journal import actions as journal
 from reviews.changes.validation.impact import proofs_digest
 from reviews.filings.findings import report_on_filing
-from reviews.filings.models import ATTESTED, Filing, LaterProof, LineProof
+from reviews.filings.models import Filing, LaterProof, LineProof
 from reviews.filings.proof_saves import require_unchanged
-from reviews.filings.queries import DEFINITION, has_been_replaced, is_replaced, lock_filing
+from reviews.filings.queries import DEFINITION, has_been_replaced, lock_filing
 from reviews.filings.tasks.line_proofs import TRACE_FILING
 from reviews.incidents import corrections, queries, reach
 from reviews.incidents.accepted_findings import settle_findings
@@ -22,7 +22,15 @@ from reviews.incidents.faults import Fault
 from reviews.incidents.figures import Figures, Misstatement
 from reviews.incidents.models import Incident, Measurement, ReachedFiling, State
 from reviews.incidents.standings import TO_DECIDE, standings_of
-from reviews.incidents.work import CLOSE, FIND_OLD_ROWS, MEASURE, SEARCH, SETTLE_FINDINGS, close_settled_incidents
+from reviews.incidents.work import (
+    CLOSE,
+    FIND_OLD_ROWS,
+    MEASURE,
+    SEARCH,
+    SETTLE_FINDINGS,
+    close_settled_incidents,
+    measure_unfinished_filings,
+)
 from reviews.proposals.actions.proposals import lock_decisions
 from tieout_engine.digests import digest_of
 from tieout_engine.errors import Refused
@@ -45,9 +53,9 @@ def search(work: Work, lease: HeldLease) -> None:
         facts = {"incident": incident.pk, "subject": incident.subject, "filings": queries.filings_named(incident)}
         facts |= {"unmatched_keys": len(unmatched), "unmatched_digest": incident.salted_digest(incident.unmatched_keys)}
         journal.record("incident_searched", facts | {"searched_at": incident.searched_at}, actor=None, about=[incident])
+        request_work(MEASURE, [filing.pk for filing in filings])
         # One that was being traced just as the incident was opened may have been missed on both sides.
-        unfinished = Filing.objects.filter(~is_replaced()).exclude(progress__signed_as=ATTESTED)
-        request_work(MEASURE, [*(filing.pk for filing in filings), *unfinished.values_list("pk", flat=True)])
+        measure_unfinished_filings()
         request_work(CLOSE, [incident.pk])
 
 
@@ -100,7 +108,10 @@ def _save(incident: Incident, filing: Filing, figures: Figures, basis: str) -> N
     if row.measurement is None or row.measurement.digest != measurement.digest:
         facts = row.facts | figures.summary | {"figures": measurement.digest}
         facts["misstatement"] = measurement.in_words(filing.currency)
-        measurement.entry_id = journal.record("incident_measured", facts, actor=None, about=[incident, filing])
+        # A filing that was only checked stays out of it: its limited auditor may not know of the incident.
+        is_reached = any(each.lines_reached or each.why_unmeasured for each in (row.measurement, measurement) if each)
+        about = [incident, filing] if is_reached else [incident]
+        measurement.entry_id = journal.record("incident_measured", facts, actor=None, about=about)
         measurement.save()
         row.measurement = measurement
         row.save(update_fields=["measurement"])
@@ -128,9 +139,13 @@ def close_if_settled(work: Work, lease: HeldLease) -> None:
         incident = Incident.objects.filter(pk=work.key, state=State.OPEN).exclude(searched_at=None).first()
         standings = standings_of(incident.reached.all()) if incident else []
         if incident and all(each.is_settled for each in standings) and any(each.was_affected for each in standings):
-            if Work.objects.filter(kind__in=[TRACE_FILING, MEASURE], stopped_at=None).exists():
-                raise NotYet  # a filing that is being made may rest on the fault
-            close_incident(incident)
+            # Their filings may rest on the fault. Work that has stopped asks for this again once it is done.
+            unfinished = Work.objects.filter(kind__in=[TRACE_FILING, MEASURE])
+            stops = set(unfinished.values_list("stopped_at", flat=True))
+            if None in stops:
+                raise NotYet
+            if not stops:
+                close_incident(incident)
 
 
 @handles(FIND_OLD_ROWS, blocks=Blocks.FILING)

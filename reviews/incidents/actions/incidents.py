@@ -24,7 +24,7 @@ from reviews.incidents import corrections, named_rows, queries, reach
 from reviews.incidents.faults import BadRows, BadRun, BadVersion, Fault
 from reviews.incidents.models import Incident, State
 from reviews.incidents.reach.sources import BadSource
-from reviews.incidents.work import MEASURE, SEARCH, SETTLE_FINDINGS
+from reviews.incidents.work import MEASURE, SEARCH, SETTLE_FINDINGS, measure_unfinished_filings
 from reviews.proposals.actions.proposals import lock_decisions, require_reason
 from tieout_engine.errors import BadInput
 from tieout_engine.text import quoted
@@ -72,6 +72,7 @@ def _open(fault: Fault, reason: str, finding: Finding | None, actor: User) -> In
     facts |= {"incident": incident.pk, "opened_at": incident.opened_at, "fault_digest": incident.salted_digest(plain)}
     journal.record("incident_opened", facts | {"fault": named_rows.without_rows(fault)}, actor=actor, about=[incident])
     request_work(SEARCH, [incident.pk])
+    measure_unfinished_filings()
     text = f"{actor} opened {str(incident).lower()}: {subject}"
     notify("incident_opened", text, incident.get_absolute_url(), queries.deciders(incident))
     return incident
