@@ -97,8 +97,12 @@ def sign_prior_quarter(staff: Staff, filing: str) -> None:
     if preparer.send("GET", f"{filing}/sign-off")["next"] == "prepared":
         for schedule in SCHEDULES:
             officer.send("POST", f"{filing}/schedules/{schedule}/ticks", {})
-    preparer.wait_until_idle()
-    signers = {"prepared": preparer, "reviewed": officer, "attested": staff["attester"]}
+    sign(staff, filing)
+
+
+def sign(staff: Staff, filing: str) -> None:
+    (preparer := staff["preparer"]).wait_until_idle()
+    signers = {"prepared": preparer, "reviewed": staff["risk_officer"], "attested": staff["attester"]}
     while meaning := preparer.send("GET", f"{filing}/sign-off")["next"]:
         signers[meaning].sign(f"{filing}/signatures", meaning)
 

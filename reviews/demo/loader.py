@@ -7,7 +7,7 @@ from datetime import date
 from lineage_app.accounts.roles import Role
 from lineage_app.config.server import Server
 from lineage_app.snapshots.store import scratch_folder
-from reviews.demo import books, close, decisions, general_ledger, incident, report
+from reviews.demo import books, close, decisions, general_ledger, group, incident, report
 from reviews.demo.people import Person
 from reviews.demo.pipeline import LOAN_COLUMNS, LOANS, LOANS_EXPORT, Quarter
 from reviews.demo.warehouse import CHANGED, PROPOSED
@@ -37,6 +37,7 @@ def load(server: Server, calendar: books.Calendar, password: str, say: Callable[
             decisions.approve_first_versions(staff, trial.versions)
             preparer.send("PUT", f"/reports/{report.SLUG}", report.definition())
             decisions.approve_ledger_mapping(staff)
+            group.add_entities(staff, calendar.opening)
 
             say(f"Running the pipeline for {calendar.prior}, and proving its filing")
             _upload_quarter(quarter := Quarter(ledger, calendar.prior, folder), staff)
@@ -56,7 +57,8 @@ def load(server: Server, calendar: books.Calendar, password: str, say: Callable[
             draft = {"entity": report.ENTITY, "period": str(calendar.current), "rounding": "1000", "carry_text": True}
             preparer.send("POST", f"/reports/{report.SLUG}/filings", draft)
     preparer.wait_until_idle()
-    say("Taking the close halfway, and opening an incident")
+    say("Filing for the holding company, opening an incident, and taking the close halfway")
+    group.file_deposits(staff, calendar.prior)
     incident.open_incident(staff)
     close.work_on(staff, _filing_for(calendar.current, preparer))
     decisions.propose_change(staff, PROPOSED)
@@ -64,8 +66,9 @@ def load(server: Server, calendar: books.Calendar, password: str, say: Callable[
 
 
 def _filing_for(period: date, reader: Person) -> str:
-    """Returns the address of the period's filing in the API, which is empty if there is none."""
-    return next((f"/filings/{each['id']}" for each in reader.get_list("/filings") if each["period"] == str(period)), "")
+    """Returns the address of the bank's filing for the period in the API, which is empty if there is none."""
+    filings = (each for each in reader.get_list("/filings") if each["entity"] == report.ENTITY)
+    return next((f"/filings/{each['id']}" for each in filings if each["period"] == str(period)), "")
 
 
 def _upload_quarter(quarter: Quarter, staff: decisions.Staff) -> None:

@@ -14,7 +14,7 @@ from typing import Any
 
 import duckdb
 
-from reviews.demo import catalog, services
+from reviews.demo import catalog, group, services
 from reviews.demo.books import Books, Row, quarter_end_before
 from reviews.demo.form import LINES
 from reviews.demo.report import ENTITY, line_totals
@@ -27,6 +27,7 @@ MONEY = "DECIMAL(18,2)"
 KAFKA = "kafka://broker.example.com:9092"
 _TYPES = {
     "amount": MONEY,
+    "balance": MONEY,
     "principal": MONEY,
     "posted_at": "TIMESTAMPTZ",
     "booked_at": "TIMESTAMPTZ",
@@ -155,6 +156,9 @@ class Quarter:
         mapping = of_record | {"reference": "true"}
         self._write("finance", "products", books.products_at(self.period), mapping | {"row_key": "code"})
         self._write("finance", "line_totals", line_totals(), mapping | {"row_key": "id"})
+        balances = of_record | {"amount": "balance"}
+        self._write("trust_system", "trust_accounts", group.TRUST_ACCOUNTS, balances | {"row_key": "account_id"})
+        self._write("finance", "eliminations", group.ELIMINATIONS, balances | {"row_key": "id"})
         loan_tags = {"row_key": "loan_ref", "amount": "principal", "occurred_at": "booked_on", "pii": "borrower"}
         self._write(RETIRED, LOANS_EXPORT, books.legacy_loans, loan_tags | {"export_of": LOANS}, ".csv")
         if not self.is_current:
@@ -210,9 +214,8 @@ class Quarter:
         if model.is_for_prior_quarter and not self.is_current:  # that quarter closed before the bank kept snapshots
             inputs = [replace(each, is_kept=False) for each in inputs]
         logic = {"sql": {"query": sql, "dialect": "duckdb"}}
-        self._emit_run_events(
-            model.job, inputs, output.as_event_dataset(**self._tests(output)), logic, model.version, period
-        )
+        written = output.as_event_dataset(**self._tests(output))
+        self._emit_run_events(model.job, inputs, written, logic, model.version, period, model.entity)
 
     def _tests(self, output: Extract) -> dict[str, Any]:
         """Runs an output's tests, and returns the facet that has their results."""
@@ -247,8 +250,9 @@ class Quarter:
         logic: dict[str, Any],
         version: str = FIRST_VERSION,
         period: date | None = None,
+        entity: str = ENTITY,
     ) -> None:
-        parameters = {"reporting_date": str(period or self.period), "entity": ENTITY, "session_time_zone": "UTC"}
+        parameters = {"reporting_date": str(period or self.period), "entity": entity, "session_time_zone": "UTC"}
         pairs = [{"key": key, "value": value} for key, value in parameters.items()]
         run = {"runId": self._run_id(job), "facets": _facets(executionParameters={"parameters": pairs})}
         code = {"type": "git", "url": f"{PRODUCER}.git", "version": version}

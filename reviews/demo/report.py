@@ -15,6 +15,8 @@ SLUG = "call-report"
 ENTITY = "demo_bank"
 # The regulator's number for it, which is made up.
 RSSD = "9999999"
+# Its parent, and the parent's other subsidiary.
+HOLDING, TRUST = "demo_holdings", "demo_trust"
 THOUSAND = Decimal(1000)
 TEXTS = {
     "TEXT4087": "www.example.com",

@@ -2,6 +2,8 @@
 
 from typing import NamedTuple
 
+from reviews.demo.report import ENTITY, HOLDING, TRUST
+
 FIRST_VERSION = "4f1c9a2"
 
 
@@ -12,6 +14,7 @@ class Model(NamedTuple):
     sql: str
     version: str = FIRST_VERSION
     is_for_prior_quarter: bool = False
+    entity: str = ENTITY
 
     @property
     def namespace(self) -> str:
@@ -170,6 +173,31 @@ MODELS = [
         FROM rc_totals totals, marts.closing_equity prior
         WHERE totals.code = 'RCON3210'
         """,
+    ),
+    Model(
+        "report_trust_deposits",
+        "rc_trust_deposits",
+        ("trust_accounts",),
+        "SELECT rc_code, SUM(balance) AS value FROM trust_accounts GROUP BY rc_code",
+        entity=TRUST,
+    ),
+    Model(
+        "consolidate_deposits",
+        "rc_group_deposits",
+        ("rc_deposits", "rc_trust_deposits", "eliminations"),
+        """
+        WITH parts AS (
+            SELECT rc_code, value FROM rc_deposits
+            UNION ALL
+            SELECT rc_code, value FROM rc_trust_deposits
+            UNION ALL
+            SELECT rc_code, -balance FROM eliminations
+        )
+        SELECT rc_code, SUM(value) AS value
+        FROM parts
+        GROUP BY rc_code
+        """,
+        entity=HOLDING,
     ),
 ]
 _BY_JOB = {model.job: model for model in MODELS}

@@ -29,7 +29,7 @@ class TestTheRiskOfficersDay:
     def test_opens_a_queue_by_deadline_and_gives_a_finding_an_owner_and_a_date(self, officer, person):
         officer.goto("/queue")
         days = officer.locator("#queue tbody .day-cell").all_inner_texts()
-        assert (len(days), days) == (5, sorted(days))
+        assert (len(days), days) == (6, sorted(days))
         follow(officer, "Findings", "Mapping table changed")
         officer.get_by_label("Owner").select_option("engineer")
         officer.get_by_label("Due").fill("2030-01-31")
@@ -38,10 +38,16 @@ class TestTheRiskOfficersDay:
         expect(person("engineer").locator("#queue")).to_contain_text("Mapping table changed")
 
     def test_reads_what_the_incident_did_to_the_prior_filing(self, officer):
-        open_from_queue(officer, "Decide whether to amend")
+        open_from_queue(officer, "demo_bank, in incident 1")
         expect(officer.locator("h1")).to_contain_text(PRIOR)
         expect(officer.locator("#misstatement")).to_contain_text(re.compile("RCON6631 is overstated.*Material", re.S))
         expect(row(officer.locator("#lines"), "RCON6636")).to_contain_text("($1,10")
+
+    def test_follows_the_incident_to_the_holding_company(self, officer):
+        open_from_queue(officer, "demo_holdings, in incident 1")
+        expect(officer.locator("#misstatement")).to_contain_text(re.compile("BHDM6631 is overstated.*Material", re.S))
+        follow(officer, "Noninterest-bearing deposits")
+        expect(officer.locator(".incident")).to_contain_text("overstated by $1,102,044.80")
 
     def test_reads_a_change_returns_it_and_rejects_what_comes_back(self, officer, person, password):
         open_from_queue(officer, "stage_legacy_loans")
@@ -129,7 +135,7 @@ class TestTheRiskOfficersDay:
             expect(page.locator("#signatures .status-agreed").filter(has_text=meaning)).to_be_visible()
         expect(officer.locator("#exceptions")).to_contain_text(re.compile("Waiver.*Adjustment", re.S))
         officer.goto("/")
-        expect(row(officer.locator("#filings"), "Attested")).to_have_count(2)
+        expect(row(officer.locator("#filings"), "Attested")).to_have_count(3)
 
     def test_has_the_prior_filing_amended_and_the_examiner_reads_the_amendment(self, officer, person):
         open_filing(officer, PRIOR)

@@ -26,7 +26,7 @@ def row(within, text):
 
 def open_filing(page, period):
     page.goto("/")
-    row(page.locator("#filings"), period).get_by_role("link").first.click()
+    row(page.locator("#filings"), period).get_by_role("link", name="Call Report").first.click()
 
 
 def open_from_queue(page, text):

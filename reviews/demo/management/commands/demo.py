@@ -19,7 +19,7 @@ The bank has signed its Call Report for {prior}, and is closing {current}. Sign 
   preparer           Your queue has a failed edit, a ledger break and a movement that needs a comment.
   schedule_preparer  Sign off schedule RC-N, from your queue. RC-E is signed off already.
   schedule_reviewer  Sign off RC-N after its preparer.
-  risk_officer       Your queue has a change with its effect on each line, and a waiver.
+  risk_officer       Your queue has a change with its effect on each line, a waiver, and an incident to decide on.
   attester           Read the sign-off page of {current}, which lists what blocks it. You sign last.
   engineer           Under Lineage, follow a column from the sources to the filed lines.
   admin              Under People, see who holds each role.
