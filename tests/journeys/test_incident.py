@@ -13,11 +13,9 @@ pytestmark = pytest.mark.one_database
 
 QUARTERS = FIRST, SECOND, THIRD = "2026-03-31", "2026-06-30", "2026-09-30"
 ENTITIES = EAST, WEST, PARENT = "east_bank", "west_bank", "holding"
-COLUMNS = "id VARCHAR, entity VARCHAR, booked_on DATE, amount DECIMAL(18,2)"
-LOANS = (
-    "SELECT sum(amount) AS value FROM loans "
-    f"WHERE $entity IN (entity, '{PARENT}') AND booked_on <= CAST($reporting_date AS DATE)"
-)
+SUBSIDIARIES = EAST, WEST
+COLUMNS = "id VARCHAR, booked_on DATE, amount DECIMAL(18,2)"
+BOOK = "SELECT id, amount, $reporting_date AS period FROM {}_loans WHERE booked_on <= CAST($reporting_date AS DATE)"
 SIGNERS = {"prepared": "preparer", "reviewed": "reviewer", "attested": "attester"}
 
 
@@ -26,6 +24,7 @@ class Group(Pipeline):
         super().__init__(live, folder)
         roles = {"preparer": "preparer", "reviewer": "risk_officer", "attester": "risk_officer", "admin": "admin"}
         self.tokens = {name: live.token(name, role) for name, role in roles.items()} | {"engineer": self.token}
+        self.books = {period: {} for period in QUARTERS}
 
     def api(self, who, path, body, method="POST"):
         return self.live.send(method, path, self.tokens[who], body)
@@ -34,21 +33,42 @@ class Group(Pipeline):
         decision = {"decision": "approve", "comment": "Read it.", "password": PASSWORD}
         self.api("reviewer", f"/proposals/{proposal}/decisions", decision)
 
-    def run(self, amount, entities, quarters):
-        rows = [("LN-1", EAST, "2026-02-10", amount), ("LN-2", EAST, "2026-01-05", "4000000")]
-        rows += [("LN-3", WEST, "2026-01-20", "70000000"), ("LN-4", WEST, "2026-08-01", "30000000")]
-        loans = self.source("loans", COLUMNS, rows)
-        for entity in entities:
-            for period in quarters:
-                self.parameters = {"reporting_date": period, "entity": entity}
-                self.sql("totals", LOANS, loans)
+    def events(self, *tables, **options):
+        """Each entity has jobs of its own."""
+        own = {"namespace": self.parameters["entity"]}
+        return [each | {"job": each["job"] | own} for each in super().events(*tables, **options)]
+
+    def run(self, entity, *rows):
+        """Runs a subsidiary's jobs for each quarter, and then its parent's, on the latest book of each subsidiary."""
+        loans = self.source(f"{entity}_loans", COLUMNS, rows)
+        for period in QUARTERS:
+            self.parameters = {"reporting_date": period, "entity": entity}
+            books = self.books[period]
+            books[entity] = self.sql(f"{entity}_book", BOOK.format(entity), loans)
+            self.add_up(books[entity])
+            if len(books) == len(SUBSIDIARIES):
+                self.parameters["entity"] = PARENT
+                self.add_up(*books.values())
+
+    def add_up(self, *books):
+        rows = " UNION ALL ".join(f"SELECT amount FROM {book.name}" for book in books)
+        self.sql("totals", f"SELECT sum(amount) AS value FROM ({rows})", *books)
+
+    def run_east(self, amount):
+        self.run(EAST, ("LN-1", "2026-02-10", amount), ("LN-2", "2026-01-05", "4000000"))
 
     def attest_three_quarters(self):
         line = {"code": "LOANS", "title": "Total loans", "dataset": {"namespace": "warehouse", "name": "totals"}}
         self.api("preparer", "/reports/call", {"title": "Call Report", "lines": [line | {"column": "value"}]}, "PUT")
         rule = {"material_percent": "1", "material_line": "LOANS"}
         self.approve(self.api("admin", "/policy", self.live.get("/policy", self.token) | rule, "PUT")["proposal"])
-        self.run("900000", ENTITIES, QUARTERS)
+        for entity in ENTITIES:
+            self.api("preparer", f"/entities/{entity}", {}, "PUT")
+        for entity in SUBSIDIARIES:
+            bought = {"entity": entity, "parent": PARENT, "as_of": "2026-01-01", "reason": "Bought."}
+            self.approve(self.api("preparer", "/parents", bought)["id"])
+        self.run(WEST, ("LN-3", "2026-01-20", "70000000"), ("LN-4", "2026-08-01", "30000000"))
+        self.run_east("900000")
         self.approve(self.api("engineer", "/baselines", {"reason": "It is what runs today."})["id"])
         drafts = [{"entity": entity, "period": period, "rounding": "1"} for entity in ENTITIES for period in QUARTERS]
         filings = [self.api("preparer", "/reports/call/filings", draft)["id"] for draft in drafts]
@@ -84,7 +104,7 @@ def test_an_incident_goes_from_a_bad_row_to_the_last_amendments_signature(live, 
     # The preparer names the row, on its dataset's page. One of the keys is mistyped.
     preparer.home().page.get_by_role("link", name="Lineage", exact=True).click()
     preparer.page.get_by_role("link", name="Datasets", exact=True).click()
-    preparer.follow("loans", "Report wrong rows")
+    preparer.follow("east_bank_loans", "Report wrong rows")
     picture(preparer, "form")
     named = {"Keys": "LN-1\nLN-11", "What they should have had": "amount = 90000"}
     preparer.send("Open the incident", {"What went wrong": "A loan was keyed with one zero too many.", **named})
@@ -95,13 +115,13 @@ def test_an_incident_goes_from_a_bad_row_to_the_last_amendments_signature(live, 
     expect(rows.filter(has_text=WEST)).to_have_count(0)
     # It is over 1% of the subsidiary's loans, and of the parent's until the third quarter.
     expect(rows.filter(has_text="Immaterial")).to_contain_text([THIRD])
-    preparer.home().sees("Incident 1: Rows of “loans”", "6 to decide on")
+    preparer.home().sees("Incident 1: Rows of “east_bank_loans”", "6 to decide on")
     picture(preparer, "home")
 
     # The first amendment starts before the pipeline has run again, and cannot be signed like that.
     decide(reviewer, EAST, FIRST, "Amend it", "It is 17% of the line.")
     open_from_queue(preparer, "Sign as prepared", EAST, FIRST).sees("It rests on the error in incident 1")
-    group.run("90000", [EAST, PARENT], QUARTERS)
+    group.run_east("90000")
     preparer.follow("It rests on the error in incident 1", "Open the filing")
     picture(preparer, "draft")
     preparer.send("Refresh the draft").sees("4,090,000")
