@@ -35,6 +35,7 @@ def _described(name: str, parameters: dict[str, str]) -> str:
 class IncidentForm(forms.Form):
     reason = form_field(NewIncidentSerializer, "reason")
     lede: str
+    page = "proposals/form.html"
 
     def fault(self) -> Fault:
         raise NotImplementedError
@@ -50,37 +51,46 @@ class BadRowsForm(IncidentForm):
     values = LinesField(
         label="What they should have had",
         widget=forms.Textarea({"rows": 2}),
-        help_text="One a line, such as amount = 90000.00. Leave it empty if the rows should not be there.",
+        help_text="A column on each line, such as amount = 90000.00. Leave it empty if the rows should not be there.",
     )
     wrong = forms.ChoiceField(
         label="Wrong snapshot",
         required=False,
-        help_text="Needed with a corrected one. In any other snapshot, a row is bad only if it has the same values.",
+        help_text="A corrected snapshot needs this. In the others, a row is then wrong only if it has the same values.",
     )
     corrected = forms.ChoiceField(
         label="Corrected snapshot",
         required=False,
-        help_text="Instead of keys or a filter: the rows that differ are bad.",
+        help_text="The rows that differ from the wrong snapshot’s are the wrong ones.",
     )
-    corrected_file = forms.FileField(label="Or upload the corrected snapshot", required=False)
+    corrected_file = forms.FileField(
+        label="Or upload it", required=False, help_text="The whole table with all its columns, as CSV or Parquet."
+    )
     lede = "Name the rows that are wrong. Tieout then lists every filing and line that they reached, and by how much."
+    page = "incidents/wrong_rows.html"
 
     def __init__(self, dataset: Dataset, actor: User, *data: Any) -> None:
         super().__init__(*data)
         self.dataset, self.actor, self.columns = dataset, actor, BadSource(BadRows(dataset.full_name)).key
-        self.fields["keys"].help_text = f"One row a line, by its {', '.join(self.columns)}."
+        self.fields["keys"].help_text = f"The {', '.join(self.columns)} of each row, on a line of its own."
         reads = RunInput.objects.filter(dataset__in=aliases.ids_of(dataset), version__startswith="sha256:")
         latest = reads.order_by("-read_at").values_list("version", "run__parameters", "read_at")[: 10 * MAX_CHOICES]
         known = {
             name: _described(f"{name[7:17]}, read on {read_at:%Y-%m-%d}", stated) for name, stated, read_at in latest
         }
-        for name in ("wrong", "corrected"):
-            self.offer(name, known, "None")
+        self.offer("wrong", known, "Every snapshot")
+        self.offer("corrected", known, "None")
         left_out = [] if actor.can(Ability.RECONCILE) else ["corrected_file"]
         left_out += [] if actor.can(Ability.READ_ROWS) else ["where", "values"]
         left_out += [] if actor.can(Ability.READ_ROWS) and self.columns else ["keys", "file"]
         for name in left_out:
             del self.fields[name]
+
+    def naming_fields(self) -> list[forms.BoundField]:
+        return [field for field in self if field.name in ("keys", "file", "where", "values")]
+
+    def snapshot_fields(self) -> list[forms.BoundField]:
+        return [field for field in self if field.name in ("corrected", "corrected_file")]
 
     def clean_values(self) -> dict[str, str | None]:
         values = {}

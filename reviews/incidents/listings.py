@@ -71,7 +71,7 @@ def of_lines(request: HttpRequest, standings: list[Standing], *, with_filings: b
         figure("Filed", "filed"),
         figure("Computed", "impact.before"),
         figure("Should be", "impact.after"),
-        figure("Too high by", "amount"),
+        figure("Overstated (understated)", "amount"),
         Column("Why not measured", lambda line: line.impact.remark if line.amount is None else ""),
         Column("Currency", "impact.currency_of_amount", is_shown=False),
     ]

@@ -54,6 +54,12 @@ def standings(reader: User, **wanted: object) -> list[Standing]:
     return [each for each in standings_of(visible(ReachedFiling, reader).filter(**wanted)) if each.is_reached]
 
 
+def misstating(reader: User, **wanted: object) -> list[Standing]:
+    """Returns the standings in which an incident misstates its filing, or may."""
+    quiet = (Stage.UNAFFECTED, Stage.REPLACED, Stage.WITHDRAWN)
+    return [each for each in standings(reader, **wanted) if each.stage not in quiet]
+
+
 def find_standing(reader: User, incident_id: int, filing_id: int) -> Standing:
     for standing in standings(reader, incident=incident_id, filing=filing_id):
         return standing

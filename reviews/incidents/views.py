@@ -56,7 +56,7 @@ def _opening_page(request: HttpRequest, form: forms.IncidentForm, back: Model, n
             reason = form.cleaned_data["reason"]
             return redirect(incidents.open_incident(form.fault(), reason=reason, actor=signed_in(request)))
     context = {"heading": f"Report {'wrong' if noun == 'rows' else 'a wrong'} {noun}", "button": "Open the incident"}
-    return render(request, "proposals/form.html", context | {"form": form, "lede": form.lede, "back": back})
+    return render(request, form.page, context | {"form": form, "lede": form.lede, "back": back})
 
 
 @require_POST

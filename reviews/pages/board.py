@@ -14,6 +14,7 @@ from lineage_app.core.batches import grouped
 from lineage_app.core.web.listings import Column, Listing, render_page
 from reviews.filings import queries
 from reviews.filings.models import ATTESTED, Filing
+from reviews.incidents.queries import misstating
 from reviews.pages.proven_shares import Proven, Share, proven_shares
 from tieout_engine import money
 
@@ -55,6 +56,7 @@ def board(request: HttpRequest) -> HttpResponseBase:
     context = {
         "latest": Listing(request, "latest", "Latest period", series, latest, has_controls=False, empty=empty),
         "periods": Listing(request, "proven", "How much is proven, by period", rows, _COLUMNS, page_size=500),
+        "misstated": misstating(signed_in(request), filing__among=[each.pk for each in filings]),
         "shows_all": shows_all,
         "has_earlier": has_earlier,
         "period_count": PERIODS,

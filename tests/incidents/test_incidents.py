@@ -15,7 +15,7 @@ from reviews.evidence.integrity.checks.incidents import check_incidents
 from reviews.filings.models import Filing
 from reviews.incidents.models import AmendmentDecision, Incident, Measurement, ReachedFiling
 from tests.evidence.integrity.superuser import ALL_IS_WELL, drop_triggers, erase, misnamed, verdict
-from tests.incidents.group import BAD_ROW, JUNE, LOANS, SQL
+from tests.incidents.group import BAD_ROW, COLUMNS, JUNE, LOANS, SQL, loans
 from tests.support import PASSWORD
 from tests.support.bank import Line, settle
 
@@ -52,6 +52,9 @@ def test_it_closes_once_each_filing_is_decided_and_the_amendment_is_attested(gro
     assert "L1 is overstated by $810,000.00" in people.engineer.page(f"/filings/{group.east}")
     assert "It awaits a decision whether to amend" in people.engineer.page(f"/filings/{group.east}/sign-off")
     assert "reached this filing" not in people.engineer.page(f"/filings/{group.west}")
+    assert "overstated by $810,000.00" in people.engineer.page(f"/filings/{group.east}/lines/L1")
+    assert "reached this line" not in people.engineer.page(f"/filings/{group.west}/lines/L1")
+    assert "have reached 2 of these filings" in people.auditor.page("/board")
 
     # The pipeline has not run again, so the draft has the same error.
     amendment = group.decide(group.east, True)["amendment"]
@@ -341,6 +344,23 @@ def test_the_pages_take_keys_from_a_file_and_a_decision(group, people):
     assert people.risk_officer.browser.post(f"{group.path}/filings/{group.east}", decision).url == group.path
     exported = people.auditor.page(group.path, **{"filings-export": "csv"})
     assert "810000.00,Not judged,Not to be amended,USD,,The policy has no rule.,risk_officer,Small." in exported
+
+
+@slow
+def test_the_page_takes_a_corrected_snapshot_and_refuses_another_file(group, people):
+    read = Run.objects.first().inputs.get()
+
+    def upload(content):
+        typed = {"reason": "Wrong.", "wrong": read.version, "corrected_file": SimpleUploadedFile("loans", content)}
+        return people.preparer.browser.post(f"/incidents/new/dataset/{read.dataset_id}", typed)
+
+    wrong, right = (group.bank.source("loans", COLUMNS, loans(each)).path.read_bytes() for each in ("900000", "90000"))
+    assert "is the same file as the wrong one" in upload(wrong).text
+    assert "Its header lacks" in upload(b"a,b\n1,2\n").text
+    assert not Incident.objects.exists()
+    group.path = upload(right).url
+    settle()
+    assert group.filings[group.east]["largest"] == "810000.00"
 
 
 @slow

@@ -39,6 +39,8 @@ def check(fault: BadRows) -> None:
                 raise BadInput(f"{quoted(fault.dataset.name)} has no column {quoted(name)}.", field=field)
         if content:
             _check_types(fault, content, space)
+        if content and fault.corrected:
+            _check_corrected(source, space)
 
 
 def _check_fields(source: BadSource) -> None:
@@ -47,8 +49,10 @@ def _check_fields(source: BadSource) -> None:
         raise BadInput("Give either a corrected snapshot, or keys and a filter with their values.", field="corrected")
     if not (fault.keys or fault.where or fault.corrected):
         raise BadInput("Name the rows by their keys, by a filter or by a corrected snapshot.", field="keys")
-    if fault.corrected and fault.wrong in ("", fault.corrected):
+    if fault.corrected and not fault.wrong:
         raise BadInput("Name the snapshot that the corrected one replaces.", field="wrong")
+    if fault.corrected and fault.corrected == fault.wrong:
+        raise BadInput("The corrected snapshot is the same file as the wrong one.", field="wrong")
     for field, snapshot in (("wrong", fault.wrong), ("corrected", fault.corrected)):
         if snapshot and not snapshot_status(snapshot).is_stored:
             raise BadInput(f"The snapshot {quoted(snapshot)} is not stored. Upload it first.", field=field)
@@ -73,6 +77,14 @@ def _check_masks(source: BadSource) -> None:
         for name in sorted(personal_columns(source.dataset.pk, names) if names else ()):
             problem = f"The column {quoted(name)} holds personal data. Use other columns, or a corrected snapshot."
             raise BadInput(problem, field=field)
+
+
+def _check_corrected(source: BadSource, space: Workspace) -> None:
+    """Refuses a file that is not the dataset's. Its incident would measure nothing, and yet block every draft."""
+    try:
+        positions(source.key, open_content(source.corrected, space, verify=False))
+    except Unproven as unproven:
+        raise BadInput(f"{unproven} {unproven.verdict.detail}".strip(), field="corrected") from unproven
 
 
 def _check_types(fault: BadRows, content: Content, space: Workspace) -> None:

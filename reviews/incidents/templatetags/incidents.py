@@ -5,8 +5,8 @@ from typing import Any
 from django import template
 
 from lineage_app.accounts.models import User
+from reviews.filings.models import FiledLine
 from reviews.incidents import queries
-from reviews.incidents.standings import Stage
 
 register = template.Library()
 
@@ -14,5 +14,18 @@ register = template.Library()
 @register.inclusion_tag("incidents/notices.html")
 def incidents_on(reader: User, filing_id: int) -> dict[str, Any]:
     """Names each incident that misstates the filing, or may. One that has closed stays, since the error does."""
-    quiet = (Stage.UNAFFECTED, Stage.REPLACED, Stage.WITHDRAWN)
-    return {"standings": [each for each in queries.standings(reader, filing=filing_id) if each.stage not in quiet]}
+    return {"standings": queries.misstating(reader, filing=filing_id)}
+
+
+@register.inclusion_tag("incidents/line_notices.html")
+def incidents_on_line(reader: User, line: FiledLine) -> dict[str, Any]:
+    """Names each incident that misstates the line, or could not be measured on it."""
+    standings = queries.misstating(reader, filing=line.filing_id)
+    reached = ((standing, each) for standing in standings for each in queries.lines_of([standing]))
+    return {
+        "reached": [
+            (standing, each.amount, each.text(each.amount and each.amount.copy_abs()))
+            for standing, each in reached
+            if each.impact.code == line.code and each.amount != 0
+        ]
+    }
