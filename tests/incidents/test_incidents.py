@@ -364,6 +364,12 @@ def test_the_page_takes_a_corrected_snapshot_and_refuses_another_file(group, peo
 
 
 @slow
+def test_a_filter_that_finds_nothing_is_not_passed_over(group, people):
+    group.open(rows={"dataset": LOANS, "where": "entity = 'East'"})
+    assert "it may match no row" in people.auditor.page(group.path)
+
+
+@slow
 def test_verification_names_what_was_altered(group):
     group.open(rows=BAD_ROW | {"keys": [["ln-1"], ["ln-9"]]})
     group.decide(group.east, False)
