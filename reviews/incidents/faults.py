@@ -4,6 +4,8 @@ from msgspec import Struct
 
 from tieout_engine.names import Name
 
+MAX_KEYS = 50_000
+
 
 class _Fault(Struct, tag_field="kind", omit_defaults=True, frozen=True):
     pass

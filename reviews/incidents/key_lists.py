@@ -3,10 +3,10 @@
 from lineage_app.formats.tables.files import MAX_COLUMNS, as_text, check_size, is_zip, some_of
 from lineage_app.formats.tables.sheets import Row, Sheet, chosen_sheets, normalised, rows_in, splits_of, unguarded
 from lineage_app.formats.tables.workbooks import read_workbook
+from reviews.incidents.faults import MAX_KEYS
 from tieout_engine.errors import BadInput
 from tieout_engine.text import counted
 
-MAX_KEYS = 50_000
 _HEADER_WITHIN = 10
 
 

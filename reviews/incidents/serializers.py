@@ -5,8 +5,7 @@ from rest_framework import serializers
 from lineage_app.core.web.serializers import AmountField, NameSerializer, TextField, optional_text
 from lineage_app.graph.keys import name_key
 from lineage_app.graph.models import Job, Run
-from reviews.incidents.faults import BadRows, BadRun, BadVersion
-from reviews.incidents.key_lists import MAX_KEYS
+from reviews.incidents.faults import MAX_KEYS, BadRows, BadRun, BadVersion
 from reviews.incidents.models import Incident, Materiality, State
 from reviews.incidents.standings import Stage
 from tieout_engine.errors import BadInput

@@ -3,6 +3,7 @@ import pytest
 from lineage_app.core.work.models import Work
 from lineage_app.snapshots import store
 from reviews.examination.models import Study
+from reviews.owners.tasks import ROUTE_FINDINGS
 from tests.examination.looking import amounts, exported, key_of
 from tests.support.bank import NET, settle
 from tests.support.sharing import shared
@@ -20,7 +21,7 @@ def test_a_hops_rows_are_found_once_in_the_background_and_add_up_to_the_line(ban
     path = f"{line.path}/lists/hop-{key_of(line, 'totals')}"
     assert people.auditor.api("GET", path, expect=202).json() == {"done": 0, "total": 0}
     assert "<progress" in people.auditor.page(path)
-    assert Work.objects.count() == 1
+    assert Work.objects.exclude(kind=ROUTE_FINDINGS).count() == 1
     settle()
 
     listed = people.auditor.get(path)

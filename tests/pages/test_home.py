@@ -56,4 +56,4 @@ def test_the_bar_offers_only_what_the_reader_can_open(people):
         for section in sections:
             tabs = person.page(section).partition('"This section"')[2].partition("</nav>")[0]
             assert all(map(person.page, re.findall(r'href="([^"]+)"', tabs)))
-        assert len(sections) == (7 if person is people.engineer else 8)
+        assert len(sections) == (8 if person is people.engineer else 9)

@@ -9,7 +9,7 @@ from cachetools import LRUCache, cached
 from lineage_app.proofs.rows.engine import on_failure, workspace
 from lineage_app.proofs.rows.pii_in_graph import personal_columns
 from lineage_app.snapshots.queries import snapshot_status
-from reviews.incidents.faults import BadRows
+from reviews.incidents.faults import MAX_KEYS, BadRows
 from reviews.incidents.reach import conditions
 from reviews.incidents.reach.sources import BadSource
 from tieout_engine.backends import values
@@ -20,8 +20,6 @@ from tieout_engine.tables.contents import Content, open_content
 from tieout_engine.text import counted, quoted
 from tieout_engine.verdicts import Unproven
 from tieout_engine.workspace import Workspace
-
-MAX_KEYS = 200_000
 
 
 def check(fault: BadRows) -> None:

@@ -108,6 +108,7 @@ def test_the_schedule_finds_a_snapshot_that_rotted_and_the_line_stops_being_prov
     line = bank.file("77.25")
     do_pending()
     assert history(bank) == [("report", "evidence", "proven")]
+    settle()  # the auditor's account is new, and could be an owner's
 
     path = store.path_of(source.snapshot)
     before = path.stat()
