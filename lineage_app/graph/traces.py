@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from datetime import datetime, timedelta
+from functools import partial
 from operator import attrgetter, itemgetter
 from typing import NamedTuple
 
@@ -25,7 +26,7 @@ from lineage_app.graph.models import (
 from lineage_app.graph.tags import DatasetMetadata, merge_tags, metadata_of_each
 from lineage_app.snapshots.queries import snapshot_statuses
 from tieout_engine.digests import digest_of
-from tieout_engine.sql.fingerprint import ENTITY
+from tieout_engine.sql.fingerprint import ENTITY, PERIOD
 from tieout_engine.tags import HeldTag, TagKey
 from tieout_engine.traces import MAX_HOPS, Carried, Ending, Hop, ItemRecords, Read, Table, Trace
 
@@ -129,6 +130,7 @@ class Tracer:
         inputs = _inputs_of(runs)
         reads = [read for each in inputs.values() for read in each]
         writers = _writers_of(reads)
+        writers |= _better_writers(writers, {run.pk: run for run in runs})
         tables = dict(zip([*reads, *outputs], describe_tables([*reads, *outputs], self._known), strict=True))
         _add_hops({output: tables[output] for output in outputs}, inputs)
         ends = [read for read in reads if read not in writers]
@@ -294,6 +296,36 @@ def _likely_writes(reads: Collection[RunInput], of_its_dataset: Q) -> dict[int, 
     same = Case(When(pk__among=[read.pk for read in reads if read.snapshot], then=nearest))
     rows = RunInput.objects.filter(pk__among=[read.pk for read in reads])
     return {row[0]: row[1:] for row in rows.values_list("pk", same, Subquery(writes.filter(is_before)[:1]))}
+
+
+def _better_writers(writers: dict[RunInput, _Writer], readers: dict[int, Run]) -> dict[RunInput, _Writer]:
+    """Returns an earlier write of the same bytes for the reader's own period or entity, where the last was not.
+
+    A table that does not change from one quarter to the next has been written by the runs of both.
+    """
+
+    def misfit(write: RunOutput, read: RunInput) -> list[bool]:
+        theirs, ours = write.run.parameters, readers[read.run_id].parameters
+        return [name in theirs and name in ours and theirs[name] != ours[name] for name in (PERIOD, ENTITY)]
+
+    doubtful = {read: write for read, (write, inferred) in writers.items() if not inferred and any(misfit(write, read))}
+    if not doubtful:
+        return {}
+    alike = RunOutput.objects.filter(
+        dataset__among={write.dataset_id for write in doubtful.values()},
+        version_key__among={write.version_key for write in doubtful.values()},
+        state=RunState.COMPLETE,
+    )
+    same_bytes = attrgetter("dataset_id", "version_key")
+    by_bytes = grouped(alike.order_by(*_LATEST_FIRST).select_related(*_WITH_A_WRITE), same_bytes)
+    better = {}
+    for read, last in doubtful.items():
+        earlier = (each for each in by_bytes[same_bytes(last)] if each.written_at <= last.written_at)
+        # One that leaves out the period or the entity would fit any reader.
+        stated = {PERIOD, ENTITY} & last.run.parameters.keys()
+        named = [each for each in earlier if each.run_id != read.run_id and stated <= each.run.parameters.keys()]
+        better[read] = _Writer(min([last, *named], key=partial(misfit, read=read)), is_inferred=False)
+    return better
 
 
 def _is_later(writer: Run, reader: Run) -> bool:

@@ -302,3 +302,14 @@ def test_a_line_of_one_entity_has_no_parts_by_entity(bank, people):
     path = f"{bank.simple_line().path}/breakdown"
     assert "No other entity" in people.auditor.api("GET", f"{path}?by=entity", expect=409).text
     assert "column: This field is required" in people.auditor.api("GET", f"{path}?namespace=a&name=b", expect=400).text
+
+
+def test_a_table_that_two_quarters_wrote_alike_is_linked_to_the_readers_own(group):
+    group.of(north="bank")
+    north = group.books("north", "10", "5")
+    assert group.books("north", "10", "5", period=JUNE).snapshot == north.snapshot
+    group.consolidate(north)
+    assert (group.bank.file("15")["status"], group.bank.findings()) == ("proven", [])
+    # No run of this quarter wrote these bytes.
+    group.consolidate(group.books("north", "10", "6", period=JUNE))
+    assert (group.bank.file("16")["status"] != "proven", group.bank.findings()) == (True, ["period_mismatch"])
