@@ -22,7 +22,7 @@ from lineage_app.proofs.items.models import Pipeline
 from lineage_app.snapshots.models import Miss
 from reviews.filings.actions.report_parts import change_edits
 from reviews.filings.definitions import Edit, EditKind
-from reviews.filings.models import Filing, Report
+from reviews.filings.models import Filing, Progress, Report
 from reviews.proposals.models import Proposal, ProposalKind
 from tests.evidence.retention.conftest import Archive
 from tests.incidents.group import Group
@@ -297,6 +297,13 @@ def wrong_symlink(stage):
     return stage.place("engineer")
 
 
+def unmeasured_past(stage):
+    Progress.objects.update(expired_at=timezone.now())
+    stage.desk.people.engineer.page(stage.address_of[stage.name])
+    settle()
+    return stage.place("engineer")
+
+
 def stopped_work(stage):
     request_work(SEND_EMAIL, ["1"])
     Work.objects.update(failures=1, stopped_at=timezone.now())
@@ -329,6 +336,7 @@ SCENES = {
     "request-amendment": request_amendment,
     **dict.fromkeys(("retry-event", "dismiss-event"), quarantined_event),
     **dict.fromkeys(("background-work", "discard-notices"), stopped_work),
+    **dict.fromkeys(("restatement", "baseline-restatement"), unmeasured_past),
     "retry-pointers": retry_pointers,
     "sign-in": lambda stage: stage.place(None, typed={"username": "auditor"}),
     "sign-in-code": sign_in_code,
