@@ -5,7 +5,9 @@ from typing import Any, NamedTuple
 
 from msgspec import Struct
 
+from lineage_app.formats.tables.files import some_of
 from reviews.changes.validation.outcomes import LineImpact
+from tieout_engine import money
 from tieout_engine.report_lines import LineKind
 from tieout_engine.text import counted
 
@@ -20,6 +22,14 @@ class Misstatement(NamedTuple):
     def amount(self) -> Decimal | None:
         """Returns by how much the line is too high, or None if that was not measured."""
         return self.impact.movement and self.impact.movement.copy_negate()
+
+    @property
+    def changes_as_filed(self) -> bool:
+        """Whether the error shows at the line's precision. It may, if the line was not filed as it was computed."""
+        values = (self.impact.before or money.ZERO, self.impact.after or money.ZERO)
+        return bool(self.amount) and any(
+            money.to_nearest(each, self.impact.scale.step) != self.filed for each in values
+        )
 
     def text(self, number: Decimal | None) -> str:
         return "" if number is None else self.impact.scale.text(number)
@@ -36,12 +46,15 @@ class Figures(Struct):
         """The fields of a `Measurement` that spare a list of filings from reading their lines."""
         amounts = (line for line in self.lines if line.amount and line.impact.kind == LineKind.AMOUNT)
         largest = max(amounts, key=lambda line: line.impact.size, default=None)
+        others = [
+            line.impact.code for line in self.lines if line.impact.kind != LineKind.AMOUNT and line.changes_as_filed
+        ]
         return {
             "lines_reached": len(self.lines),
             "lines_misstated": sum(bool(line.amount) for line in self.lines),
             "largest": largest and largest.amount,
             "largest_code": largest.impact.code if largest else "",
-            "moves_other_kinds": any(line.amount and line.impact.kind != LineKind.AMOUNT for line in self.lines),
+            "other_kinds_changed": some_of(others) if others else "",
             "why_unmeasured": self.problem or self._unmeasured_lines(),
         }
 

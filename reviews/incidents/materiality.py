@@ -38,11 +38,13 @@ def judge(measurement: Measurement, filing: Filing, base: Decimal | None, policy
     doubts = [each.words for each in limits if each.amount is None] if limits else ["The policy has no rule."]
     if measurement.why_unmeasured:
         doubts.append("Not all of it was measured.")
-    if measurement.moves_other_kinds:
-        doubts.append("A count or a ratio is misstated, and the rule judges only amounts.")
+    under = " and under ".join(each.words for each in limits)
+    if changed := measurement.other_kinds_changed:
+        doubts = doubts or [f"Every amount’s misstatement is under {under}."]
+        doubts.append(f"The rule cannot judge a count or a ratio, and {changed} would change as filed.")
     if doubts:
         return Judgement(Materiality.NOT_JUDGED, " ".join(doubts))
-    return Judgement(Materiality.IMMATERIAL, f"It is under {' and under '.join(each.words for each in limits)}.")
+    return Judgement(Materiality.IMMATERIAL, f"It is under {under}.")
 
 
 def _limits(filing: Filing, base: Decimal | None, policy: Policy) -> Iterator[_Limit]:

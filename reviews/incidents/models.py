@@ -95,7 +95,7 @@ class Measurement(Evidence):
     lines_misstated = models.PositiveIntegerField()
     largest = MoneyField(null=True, help_text="By how much the most misstated amount is too high.")
     largest_code = models.CharField(max_length=100, blank=True)
-    moves_other_kinds = models.BooleanField(help_text="A count or a ratio is misstated.")
+    other_kinds_changed = models.TextField(blank=True, help_text="The counts and ratios that would change as filed.")
     why_unmeasured = models.TextField(blank=True)
     entry = models.ForeignKey(Entry, models.PROTECT, related_name="+")
     made_at = models.DateTimeField(default=timezone.now)
@@ -119,7 +119,7 @@ class Measurement(Evidence):
             return f"{self.largest_code} is {way} by {money.in_currency(self.largest.copy_abs(), currency)}"
         if self.why_unmeasured:
             return "Not measured"
-        return "A count or a ratio is misstated" if self.moves_other_kinds else "No line is misstated"
+        return "A count or a ratio is misstated" if self.lines_misstated else "No line is misstated"
 
 
 class Materiality(models.TextChoices):

@@ -91,7 +91,10 @@ class Migration(migrations.Migration):
                     ),
                 ),
                 ("largest_code", models.CharField(blank=True, max_length=100)),
-                ("moves_other_kinds", models.BooleanField(help_text="A count or a ratio is misstated.")),
+                (
+                    "other_kinds_changed",
+                    models.TextField(blank=True, help_text="The counts and ratios that would change as filed."),
+                ),
                 ("why_unmeasured", models.TextField(blank=True)),
                 ("made_at", models.DateTimeField(default=django.utils.timezone.now)),
                 (

@@ -9,7 +9,7 @@ from reviews.incidents.models import AmendmentDecision, Incident, Measurement, R
 
 _ENDED = {f"incident_{state}": state for state in (State.CLOSED, State.WITHDRAWN)}
 _FIELDS = "state subject about reason finding_id key_columns opened_by_id opened_at searched_at ended_at"
-_SUMMARY = "lines_reached lines_misstated largest largest_code moves_other_kinds why_unmeasured"
+_SUMMARY = "lines_reached lines_misstated largest largest_code other_kinds_changed why_unmeasured"
 
 
 @consistent_read()
