@@ -22,15 +22,14 @@ class _Limit(NamedTuple):
     words: str
 
 
-def bases_of(filing_ids: Iterable[int], policy: Policy) -> dict[int, Decimal]:
-    """Returns the amount that each filing has on the line that the policy names, by the filing's id."""
-    if not policy.material_line:
-        return {}
-    lines = FiledLine.objects.filter(filing__among=set(filing_ids), code=policy.material_line).numbers()
-    return {line.filing_id: line.filed_or_zero for line in lines if line.is_amount}
+def bases_of(filing_ids: Iterable[int], policy: Policy) -> dict[int, FiledLine]:
+    """Returns the first of the policy's lines that each filing has, even if it is blank, by the filing's id."""
+    codes = policy.material_codes
+    lines = FiledLine.objects.filter(filing__among=set(filing_ids), code__in=codes)
+    return {line.filing_id: line for line in sorted(lines, key=lambda line: codes.index(line.code), reverse=True)}
 
 
-def judge(measurement: Measurement, filing: Filing, base: Decimal | None, policy: Policy) -> Judgement:
+def judge(measurement: Measurement, filing: Filing, base: FiledLine | None, policy: Policy) -> Judgement:
     """Judges the filing by its most misstated amount. A sum would count totals twice."""
     limits, size = list(_limits(filing, base, policy)), (measurement.largest or money.ZERO).copy_abs()
     if passed := [each.words for each in limits if size and each.amount is not None and size >= each.amount]:
@@ -47,16 +46,17 @@ def judge(measurement: Measurement, filing: Filing, base: Decimal | None, policy
     return Judgement(Materiality.IMMATERIAL, f"It is under {under}.")
 
 
-def _limits(filing: Filing, base: Decimal | None, policy: Policy) -> Iterator[_Limit]:
+def _limits(filing: Filing, base: FiledLine | None, policy: Policy) -> Iterator[_Limit]:
     if policy.material_amount is not None:
         if filing.currency == policy.currency:
             yield _Limit(policy.material_amount, money.in_currency(policy.material_amount, policy.currency))
         else:
             yield _Limit(None, f"The policy’s amount is in {policy.currency}, and the filing in {filing.currency}.")
     if policy.material_percent is not None:
-        share = f"{money.plain(policy.material_percent, places=0)}% of line {quoted(policy.material_line)}"
-        if base is None:
+        codes = [base.code] if base else policy.material_codes
+        share = f"{money.plain(policy.material_percent, places=0)}% of line {' or '.join(map(quoted, codes))}"
+        if base is None or base.filed is None or not base.is_amount:
             yield _Limit(None, f"The rule is {share}, and the filing has no amount there.")
         else:
-            amount = money.from_units(policy.material_percent.scaleb(-2), base.copy_abs())
+            amount = money.from_units(policy.material_percent.scaleb(-2), base.filed.copy_abs())
             yield _Limit(amount, f"{money.in_currency(amount, filing.currency)}, which is {share}")

@@ -24,7 +24,7 @@ class Policy(models.Model):
     days_to_ratify = models.PositiveSmallIntegerField(default=3)
     days_to_file = models.PositiveSmallIntegerField(default=30)
     requires_line_review = models.BooleanField(default=False)
-    # A misstatement is material from this amount, in `currency`, or from this percentage of the line with this code.
+    # A misstatement is material from this amount, in `currency`, or from this percentage of one of `material_codes`.
     material_amount = MoneyField(null=True)
     material_percent = MoneyField(null=True)
     material_line = models.CharField(max_length=100, blank=True, default="")
@@ -43,6 +43,11 @@ class Policy(models.Model):
     @classmethod
     def current(cls) -> Self:
         return cls.objects.first() or cls(pk=1)
+
+    @property
+    def material_codes(self) -> list[str]:
+        """The codes in `material_line`. A filing is judged by the first that its form has."""
+        return [code for each in self.material_line.split(",") if (code := each.strip())]
 
     def approvers_for(self, proposal: "Proposal") -> int:
         effect = None if proposal.content.get("is_unmeasured") else proposal.effect

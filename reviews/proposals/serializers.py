@@ -106,7 +106,11 @@ class PolicySerializer(serializers.Serializer[Any]):
         label="It is material from this percentage of a line", required=False, allow_null=True
     )
     material_line = serializers.CharField(
-        label="The code of that line", required=False, allow_blank=True, max_length=100, help_text="Such as RCON2170."
+        label="The code of that line",
+        required=False,
+        allow_blank=True,
+        max_length=100,
+        help_text="Such as RCON2170, BHCK2170. Of several, each filing uses the first that its form has.",
     )
     days_to_decide = serializers.IntegerField(label="Days to decide on a proposal", min_value=1, max_value=365)
     days_to_ratify = serializers.IntegerField(label="Days to ratify an emergency change", min_value=1, max_value=365)

@@ -2,7 +2,7 @@ from decimal import Decimal
 
 import pytest
 
-from reviews.filings.models import Filing
+from reviews.filings.models import FiledLine, Filing
 from reviews.incidents.materiality import judge
 from reviews.incidents.models import Measurement
 from reviews.proposals.models import Policy
@@ -41,6 +41,7 @@ SHARE = {"material_percent": Decimal("0.5"), "material_line": "ASSETS"}
 def test_a_misstatement_is_immaterial_only_if_nothing_is_in_doubt(rule, largest, more, expected, words):
     found = {"currency": "USD", "base": Decimal(100_000)} | more
     filing, base = Filing(currency=found.pop("currency")), found.pop("base")
+    base = base and FiledLine(code="ASSETS", filed=base, pinned_definition={"code": "ASSETS", "title": "Assets"})
     judged = judge(Measurement(largest=largest and Decimal(largest), **found), filing, base, Policy(**rule))
     assert (judged.materiality, words in judged.rule) == (expected, True)
 
@@ -64,3 +65,14 @@ def test_a_count_or_a_ratio_stops_the_judgement_only_if_it_would_change_as_filed
     materiality, page = judged(bank, keys=[["e3"]], values={"amount": "500"})
     assert (materiality, "is under $5,000.00" in page, "and “share” would change" in page) == ("not_judged", True, True)
     assert "and “count”, “share” would change" in judged(bank, keys=[["e3"]])[1]
+
+
+@pytest.mark.one_database
+def test_a_filing_is_judged_by_the_first_of_the_policys_lines_that_its_form_has(bank, desk):
+    close = Close(bank)
+    close.run([("e1", "a", "credit", 9000), ("e2", "b", "credit", 1000)])
+    close.define([line for line in LINES if line["code"] in ("a", "b", "all")])
+    close.start()
+    desk.policy(material_percent="1", material_line="BHCK2170, all,b")
+    materiality, page = judged(bank, keys=[["e2"]], values={"amount": "950"})
+    assert (materiality, "$100.00, which is 1% of line “all”" in page) == ("immaterial", True)

@@ -53,6 +53,11 @@ def test_a_materiality_rule_that_could_call_more_immaterial_waits_for_a_risk_off
     assert people.admin.api("PUT", "/policy", older, expect=200).json() == POLICY | amount | share
     for rule in (amount | share | {"material_amount": "99"}, {}):
         people.admin.api("PUT", "/policy", POLICY | rule, expect=200)
-    for rule in ({"material_percent": "1"}, {"material_line": "L1"}, share | {"material_percent": "101"}):
+    for rule in (
+        {"material_percent": "1"},
+        {"material_line": "L1"},
+        share | {"material_line": ","},
+        share | {"material_percent": "101"},
+    ):
         people.admin.api("PUT", "/policy", POLICY | rule, expect=400)
     assert check_editable_rows() == 1

@@ -76,8 +76,9 @@ def _check(values: dict[str, Any]) -> None:
             raise BadInput("A threshold is zero or more.", field=name)
     if (values["material_percent"] or 0) > 100:
         raise BadInput("A percentage is 100 at most.", field="material_percent")
-    if (values["material_percent"] is None) == bool(values["material_line"]):
-        missing = "material_percent" if values["material_line"] else "material_line"
+    codes = Policy(material_line=values["material_line"]).material_codes
+    if (values["material_percent"] is None) == bool(codes):
+        missing = "material_percent" if codes else "material_line"
         raise BadInput("Give both the percentage and the code of its line, or neither.", field=missing)
 
 
