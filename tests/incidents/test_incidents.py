@@ -49,7 +49,9 @@ def test_it_closes_once_each_filing_is_decided_and_the_amendment_is_attested(gro
     ]
     assert people.risk_officer.page("/queue").count("Decide whether to amend") == 2
     assert "2 filings reached, 2 to decide on" in people.auditor.page("/")
-    assert "L1 is overstated by $810,000.00" in people.engineer.page(f"/filings/{group.east}")
+    page = people.engineer.page(f"/filings/{group.east}")
+    assert "L1 is overstated by $810,000.00" in page
+    assert (f"{Incident.objects.get()} needs attention" in page, "No line needs attention" in page) == (True, False)
     assert "It awaits a decision whether to amend" in people.engineer.page(f"/filings/{group.east}/sign-off")
     assert "reached this filing" not in people.engineer.page(f"/filings/{group.west}")
     assert "overstated by $810,000.00" in people.engineer.page(f"/filings/{group.east}/lines/L1")
@@ -72,7 +74,8 @@ def test_it_closes_once_each_filing_is_decided_and_the_amendment_is_attested(gro
     group.sign(amendment, "attested")
     assert (group.state, group.stages[group.east], group.stages[group.parent]) == ("closed", "amended", "accepted")
     assert "decided not to amend" in people.auditor.page(f"/filings/{group.parent}/sign-off")
-    assert "Not to be amended" in people.auditor.page(f"/filings/{group.parent}")
+    page = people.auditor.page(f"/filings/{group.parent}")
+    assert ("Not to be amended" in page, "No line needs attention" in page) == (True, True)
     assert verdict() == ALL_IS_WELL
 
 

@@ -1,4 +1,4 @@
-"""The template tag that shows a filing's incidents."""
+"""The template tags that show a filing's incidents."""
 
 from typing import Any
 
@@ -7,14 +7,20 @@ from django import template
 from lineage_app.accounts.models import User
 from reviews.filings.models import FiledLine
 from reviews.incidents import queries
+from reviews.incidents.standings import Standing
 
 register = template.Library()
 
 
-@register.inclusion_tag("incidents/notices.html")
-def incidents_on(reader: User, filing_id: int) -> dict[str, Any]:
-    """Names each incident that misstates the filing, or may. One that has closed stays, since the error does."""
-    return {"standings": queries.misstating(reader, filing=filing_id)}
+@register.simple_tag
+def incidents_on(reader: User, filing_id: int) -> list[Standing]:
+    """Returns each incident that misstates the filing, or may. One that has closed stays, since the error does."""
+    return queries.misstating(reader, filing=filing_id)
+
+
+@register.filter
+def first_unsettled(standings: list[Standing]) -> Standing | None:
+    return next((each for each in standings if not each.is_settled), None)
 
 
 @register.inclusion_tag("incidents/line_notices.html")
