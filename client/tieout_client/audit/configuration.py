@@ -14,6 +14,19 @@ from tieout_engine.text import counted
 
 Parts = dict[str, Any]
 
+# In force until the first change, and so in no journal entry.
+DEFAULT_POLICY: Parts = {
+    "threshold": None,
+    "currency": DOLLAR,
+    "days_to_decide": 5,
+    "days_to_ratify": 3,
+    "days_to_file": 30,
+    "requires_line_review": False,
+    "material_amount": None,
+    "material_percent": None,
+    "material_line": "",
+}
+
 
 class Change(NamedTuple):
     entry: Entry
@@ -26,7 +39,7 @@ class Change(NamedTuple):
 class Configuration:
     def __init__(self, days: Days, proposals: Proposals) -> None:
         self._days, self._proposals = days, proposals
-        self._policy: Parts = {}
+        self._policy = _parts_of_policy(DEFAULT_POLICY)
         self._reports: dict[str, Parts] = {}
         self._of_policy: list[Change] = []
         self._of_reports: list[Change] = []
@@ -43,7 +56,7 @@ class Configuration:
     def _add_policy(self, entry: Entry) -> None:
         """Keeps those before the range too, since they say which policy was in force."""
         proposal = self._proposals.carried_out_by(entry, "policy")
-        parts = {in_words(name): "none" if value is None else value for name, value in entry.facts.items()}
+        parts = self._policy | _parts_of_policy(entry.facts)
         if entry.at <= self._days.end:
             found = list(_differences(self._policy, parts)) or [("Nothing changed", None, None)]
             self._of_policy += (Change(entry, proposal, *each) for each in found)
@@ -69,6 +82,10 @@ class Configuration:
             table("Reports", self._of_reports, of_reports),
             table("Other changes", self._others, _OTHER_COLUMNS),
         ]
+
+
+def _parts_of_policy(facts: dict[str, Any]) -> Parts:
+    return {in_words(name): "none" if value in (None, "") else value for name, value in facts.items()}
 
 
 def _parts_of_report(facts: dict[str, Any]) -> Parts:

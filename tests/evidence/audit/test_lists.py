@@ -6,6 +6,7 @@ from datetime import date
 
 import openpyxl
 import pytest
+from django.forms import model_to_dict
 from django.utils import timezone
 
 from lineage_app.accounts.actions import confirmations, tokens, users
@@ -17,7 +18,7 @@ from lineage_app.graph.actions import tag_dataset
 from lineage_app.graph.models import Dataset
 from lineage_app.journal import actions as journal
 from reviews.proposals.actions.proposals import propose
-from reviews.proposals.models import Proposal, ProposalKind, State
+from reviews.proposals.models import Policy, Proposal, ProposalKind, State
 from tests.accounts.test_sso import VARIABLES
 from tests.incidents.group import Group
 from tests.support import PASSWORD
@@ -25,10 +26,15 @@ from tests.support.bank import settle
 from tests.support.desk import TOTAL, named
 from tests.support.sharing import shared
 from tieout_client import audit
+from tieout_client.audit.configuration import DEFAULT_POLICY
 from tieout_engine.tags import TagKey
 
 OTHER = "SELECT max(amount) AS value FROM entries"
 SECOND_QUARTER = {"first": "2030-04-01", "last": "2030-06-30"}
+
+
+def test_the_client_knows_the_default_policy():
+    assert model_to_dict(Policy(), exclude=["id"]) == DEFAULT_POLICY
 
 
 def test_a_repointed_line_and_a_change_of_policy_are_listed_whether_or_not_they_needed_approval(desk, people, audit_of):
@@ -52,11 +58,11 @@ def test_a_repointed_line_and_a_change_of_policy_are_listed_whether_or_not_they_
         ("Line L1", "column: draft", "column: value", "None needed", "preparer", None),
         ("Line L1", "column: value", "column: other", f"Redefinition {repointing}", "preparer", "risk_officer"),
     ]
-    assert pack.rows("Policy", "Before", "After", "Approval", "Changed by", What="Threshold") == [
-        (None, "100", "None needed", "admin"),
-        ("100", "500", loosening, "admin"),
+    assert pack.rows("Policy", "What", "Before", "After", "Approval", "Changed by") == [
+        ("Threshold", "none", "100", "None needed", "admin"),
+        ("Threshold", "100", "500", loosening, "admin"),
+        ("Days to file", "30", "20", "None needed", "admin"),
     ]
-    assert pack.rows("Policy", "Before", "After", "Approval", What="Days to file")[1:] == [("30", "20", "None needed")]
     assert pack.rows("Proposals", "Kind", "State") == [(k, "Approved") for k in ("Baseline", "Redefinition", "Policy")]
     exported = people.engineer.api("GET", "/audit/changes.csv?first=2020-01-01&last=2099-01-01").getvalue().decode()
     assert [row["Proposal"] for row in csv.DictReader(io.StringIO(exported))] == pack.rows("Proposals", "Proposal")
