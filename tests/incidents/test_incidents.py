@@ -336,13 +336,14 @@ def test_a_limited_auditor_sees_only_what_it_did_to_their_own_filings(group, peo
 @slow
 def test_the_pages_take_keys_from_a_file_and_a_decision(group, people):
     address = f"/incidents/new/dataset/{Run.objects.first().inputs.get().dataset_id}"
-    typed = {"reason": "Wrong.", "values": "amount = 90000"}
+    typed = {"reason": "Wrong.", "values": "amount = $90,000.00"}
     refused = people.preparer.browser.post(address, typed | {"file": SimpleUploadedFile("k.csv", b"a,b\n1,2\n")})
     assert "name these in a header" in refused.text
-    file = SimpleUploadedFile("keys.csv", b"Branch;ID\nEast;ln-1\n")
+    file = SimpleUploadedFile("keys.csv", b"Branch;ID\nEast;ln-1\n;Total\n")
     group.path = people.preparer.browser.post(address, typed | {"file": file}).url
     assert "Looking for the filings" in people.preparer.page(group.path)
     settle()
+    assert "1 of 2 keys" in people.preparer.page(group.path)
     decision = {"amend": "no", "reason": "Small.", "password": PASSWORD, "digest": group.filings[group.east]["digest"]}
     assert people.risk_officer.browser.post(f"{group.path}/filings/{group.east}", decision).url == group.path
     exported = people.auditor.page(group.path, **{"filings-export": "csv"})

@@ -58,6 +58,16 @@ def test_a_sum_is_measured_from_its_stored_rows_with_no_replay(bank, monkeypatch
     assert measured(BadRows(DATASET, [["e1"]], values={"account": "z"})) == {}
 
 
+def test_a_right_amount_can_be_written_as_people_write_it(bank):
+    shared(bank.simple_line)
+    for text, amount in {"$1,000.00": 1000, "$1,000": 1000, "(1,000.50)": -1000.5, "1.000": 1}.items():
+        [(_, after)] = measured(BadRows(DATASET, [["e2"]], values={"amount": text})).values()
+        assert after == 107.5 - amount, text
+    for text in ("1,000", "10,00", "$1,000.005", "€1,000.00"):
+        with pytest.raises(BadInput, match="cannot hold"):
+            reach.check(BadRows(DATASET, [["e2"]], values={"amount": text}))
+
+
 def test_a_row_that_was_left_out_and_should_count_is_found_by_a_rerun(bank):
     shared(bank.simple_line)
     fault = BadRows(DATASET, [["e4"]], values={"kind": "credit"})

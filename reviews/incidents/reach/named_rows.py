@@ -15,6 +15,7 @@ from reviews.incidents.reach.sources import BadSource
 from tieout_engine.backends import values
 from tieout_engine.digests import digest_of
 from tieout_engine.errors import BadInput
+from tieout_engine.formats.notations import amounts
 from tieout_engine.sql.parser import folded
 from tieout_engine.tables.contents import Content, open_content
 from tieout_engine.text import counted, quoted
@@ -90,7 +91,7 @@ def _check_types(fault: BadRows, content: Content, space: Workspace) -> None:
     for name, value in fault.values.items():
         if value is not None and (number := content.position(name)) is not None:
             kind = content.types[number]
-            if space.row(f"SELECT {exactly(values.literal(value), 'VARCHAR', kind)} IS NULL")[0]:
+            if space.row(f"SELECT {exactly(_literal(value, kind), 'VARCHAR', kind)} IS NULL")[0]:
                 raise BadInput(f"{quoted(name)} is {kind}, which cannot hold {quoted(value)} exactly.", field="values")
     if None not in map(content.position, conditions.columns_in(fault.where)):
         try:
@@ -151,7 +152,9 @@ def right_values(fault: BadRows, content: Content) -> dict[int, str]:
     """Returns SQL for the value that each corrected column should have, by the column's position."""
     given = zip(positions(list(fault.values), content), fault.values.values(), strict=True)
     return {
-        number: converted("NULL" if value is None else values.literal(value), "VARCHAR", content.types[number])
+        number: converted(
+            "NULL" if value is None else _literal(value, content.types[number]), "VARCHAR", content.types[number]
+        )
         for number, value in given
     }
 
@@ -200,6 +203,13 @@ def converted(value: str, kind: str, wanted: str) -> str:
     value = f"CAST({value} AS {kind})"
     kept = f"CASE WHEN {value} IS NOT NULL THEN coalesce({exactly(value, kind, wanted)}, error('inexact')) END"
     return value if kind == wanted else kept
+
+
+def _literal(value: str, kind: str) -> str:
+    """Returns a typed value as SQL text. A number can be written as $1,000.00, but 1,000 alone has two meanings."""
+    found = amounts.readings(value) if values.is_number(kind) else {}
+    is_clear = "point" in found and (len(set(found.values())) == 1 or value.startswith("$"))
+    return values.literal(f"{found['point']:f}" if is_clear else value)
 
 
 def _filter(source: BadSource, content: Content) -> str:
