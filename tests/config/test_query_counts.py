@@ -53,6 +53,7 @@ FIXED = {
     "api-moved-rows",
     "restated-rows",
     "api-restated-rows",
+    "baseline-restated-rows",
     "api-marquez-version",
 }
 # The lists that `grow` leaves as they are. Every other list has to get longer, so a new one cannot go untested.

@@ -73,6 +73,8 @@ def test_signatures_and_adjustments_count_only_for_what_they_were_given_to(bank,
         entries: signed.members[entries] + json.dumps(proof).encode(),
         f"journal/{created}.json": other.members[f"journal/{created}.json"],
     }
+    assert "is about another filing" in signed.verify(content=signed.forged(moved), expect=1)
+    moved[entries] = b"".join(each for each in moved[entries].splitlines(keepends=True) if b"draft_revised" not in each)
     assert "The signature as prepared is not" in signed.verify(content=signed.forged(moved), expect=1)
 
 

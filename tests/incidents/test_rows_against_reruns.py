@@ -153,6 +153,8 @@ def test_each_line_moves_as_it_does_when_the_pipeline_runs_on_corrected_data(ban
     close.define(list(_lines()))
     close.start(rounding="0.01")
     filing, filed = Filing.objects.get(), _values(bank, data)
+    # A sum of distinct amounts is not proven where two rows have the same.
+    unproven = set(filing.lines.filter(code="different").exclude(proof__status="proven").values_list("code", flat=True))
     rerun, from_contributions, measure_filing = set(), set(), rows.measure_filing
 
     def noting(*arguments, codes, **options):
@@ -165,8 +167,10 @@ def test_each_line_moves_as_it_does_when_the_pipeline_runs_on_corrected_data(ban
         reach.check(fault)
         rerun.clear()
         impact, right = reach.measure(fault, filing), _values(bank, corrected)
-        assert {line.code: line.remark for line in impact.unmeasured} == {}, fault
+        unmeasured = {line.code for line in impact.unmeasured}
+        assert unmeasured <= unproven, fault
         moved = {line.code: (line.before, line.after) for line in impact.moved}
-        assert moved == {code: (filed[code], right[code]) for code in CELLS if filed[code] != right[code]}, fault
+        wanted = {code: (filed[code], right[code]) for code in CELLS if filed[code] != right[code]}
+        assert moved == {code: each for code, each in wanted.items() if code not in unmeasured}, fault
         from_contributions |= moved.keys() - rerun
     assert from_contributions >= {"total", "net", "halved", "converted", "count", "of_groups", "stacked"}

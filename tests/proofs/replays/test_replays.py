@@ -99,7 +99,7 @@ def test_a_runaway_query_ends_with_a_finding_and_the_worker_goes_on(bank, settin
     bank.sql("report", endless, source, really="SELECT 1 AS value")
     settings.TIEOUT_REPLAY_SECONDS = 3
     in_scope(bank, "report")
-    assert (bank.findings(), Work.objects.count()) == (["replay_stopped"], 0)
+    assert (Work.objects.count(), bank.findings()) == (0, ["replay_stopped"])
 
 
 def test_the_schedule_finds_a_snapshot_that_rotted_and_the_line_stops_being_proven(bank):
