@@ -77,6 +77,8 @@ SAME_LENGTH = {
     ),
     *("restated-rows changed", "restated-rows new", "in-doubt filings", "in-doubt lines"),
     "restatement filings",
+    *("baseline-restatement filings", "baseline-restatement lines"),
+    *("baseline-restated-rows changed", "baseline-restated-rows new"),
     *("line-accounts accounts", "api-line-accounts results"),
     *("revisions revisions", "api-revisions results"),
     *("filing-movements movements", "api-filing-movements results", "api-movement-comments results"),

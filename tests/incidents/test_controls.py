@@ -37,7 +37,7 @@ def test_it_stays_open_while_the_measuring_of_a_filing_has_stopped(group):
     group.open()
     group.decide(group.east, False)
     request_work(MEASURE, [group.west])
-    Work.objects.filter(kind=MEASURE).update(stopped_at=timezone.now(), failures=1)
+    Work.objects.filter(kind=MEASURE).update(stopped_at=timezone.now())
     group.decide(group.parent, False)
     assert group.state == "open"
     Work.objects.filter(kind=MEASURE).update(stopped_at=None)

@@ -88,7 +88,7 @@ def _due() -> QuerySet[Work]:
     now, is_low_priority = timezone.now(), Q(kind__in=_low_priority_kinds())
     work = Work.objects.exclude(kind__in=_notice_kinds())
     due = work.filter(due_at__lte=now, stopped_at=None)
-    if work.filter(~is_low_priority, failures=0).exists():
+    if work.filter(~is_low_priority, failures=0, stopped_at=None).exists():
         due = due.exclude(is_low_priority, due_at__gt=now - LOW_PRIORITY_DELAY)
     return due.alias(is_low_priority=is_low_priority).order_by("is_low_priority", "due_at")
 
