@@ -152,9 +152,12 @@ def acknowledgements(close: Close) -> Iterator[list[float]]:
 
 
 def measure_history(close: Close, quarters: int) -> None:
-    for _ in range(ROUNDS + 1, quarters):
-        close.prove(close.run_pipeline(3000))  # a filing's size in the database does not depend on its rows
+    # A filing's size in the database does not depend on its rows. All runs come first, since each has every filing of
+    # its datasets traced again.
+    earlier = [close.run_pipeline(3000) for _ in range(ROUNDS + 1, quarters)]
     period = close.run_pipeline(POSITIONS)
+    for each in earlier:
+        close.prove(each)
     with acknowledgements(close) as times:
         filing = close.prove(period)
         close.pack(filing)
