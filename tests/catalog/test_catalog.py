@@ -66,6 +66,7 @@ def test_events_that_were_stored_before_the_catalog_fill_it_when_read_again(bank
     assert held() == (["team:credit"], "")
 
 
+@pytest.mark.slow
 def test_a_repeat_run_adds_no_row_and_a_deleted_facet_takes_its_word_back(bank):
     bank.send(*(said(minute, "team:credit", definition=f"As of {minute}") for minute in (1, 2)))
     bank.send(said(3, "team:credit", definition="As of 3"))
@@ -74,6 +75,7 @@ def test_a_repeat_run_adds_no_row_and_a_deleted_facet_takes_its_word_back(bank):
     assert held() == ([], "")
 
 
+@pytest.mark.slow
 def test_a_job_has_its_own_and_airflows_default_is_nobody(bank):
     for job, owner in (("named", "user:engineer"), ("unnamed", "airflow")):
         sent = event("COMPLETE", job, job, "2026-10-01T12:00:00Z")
@@ -81,6 +83,7 @@ def test_a_job_has_its_own_and_airflows_default_is_nobody(bank):
     assert (held("named", model=Job), held("unnamed", model=Job)) == ((["user:engineer"], "Nightly"), ([], "Nightly"))
 
 
+@pytest.mark.slow
 def test_a_malformed_facet_is_named_and_costs_nothing_else(bank):
     nested = {"name": "party", "fields": [{"name": "city", "description": "Where\x00"}]}
     facets = {"ownership": {"owners": "finance"}, "schema": {"fields": [nested]}}
@@ -89,6 +92,7 @@ def test_a_malformed_facet_is_named_and_costs_nothing_else(bank):
     assert "ownership.owners" in Intake.objects.get().reason
 
 
+@pytest.mark.slow
 def test_dbt_gives_descriptions_meta_owners_and_groups(bank):
     columns = {"amount": {"description": "Net", "config": {"meta": {"owner": ["@preparer"]}}}}
     nodes = [
@@ -105,6 +109,7 @@ def test_dbt_gives_descriptions_meta_owners_and_groups(bank):
     assert (held(owned), held(odd)) == ((["user:engineer"], ""), ([], ""))
 
 
+@pytest.mark.slow
 def test_what_a_person_set_holds_under_every_name_until_it_is_taken_back(bank, people):
     bank.send(said(1, "team:credit", of=dataset("loans", also=["s3_loans"]), definition="Loans", principal="Owed"))
     reply = set_by_hand(people.preparer, owners=["user:preparer"])
@@ -122,6 +127,7 @@ def test_what_a_person_set_holds_under_every_name_until_it_is_taken_back(bank, p
     assert "Owners taken back" in history
 
 
+@pytest.mark.slow
 def test_the_page_sets_a_columns_own_and_search_finds_only_what_holds(bank, people):
     bank.send(said(1, "team:credit", principal='The "gross" sum', rate="Yearly"))
     column = Column.objects.get(name="principal").get_absolute_url()
@@ -135,6 +141,7 @@ def test_the_page_sets_a_columns_own_and_search_finds_only_what_holds(bank, peop
     assert entry_of(Dataset.objects.get()).value(Topic.OWNERS).names == ["team:credit"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("notes", "status", "why"),
     [
@@ -148,6 +155,7 @@ def test_bad_input_is_refused_with_its_cause(bank, people, notes, status, why):
     assert why in set_by_hand(people.engineer, status, **notes)["detail"]
 
 
+@pytest.mark.slow
 def test_a_limited_token_sets_no_owner_outside_its_namespaces(bank, people):
     bank.send(said(1, "team:credit"))
     client = Client(

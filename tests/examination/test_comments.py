@@ -130,6 +130,7 @@ def test_a_set_threshold_blocks_until_each_movement_has_a_comment_on_its_two_val
     desk.sign(line)
 
 
+@pytest.mark.slow
 def test_loosening_a_threshold_of_a_signed_report_takes_a_second_person(desk, people):
     close = Close(desk.bank)
     close.run()
@@ -157,6 +158,7 @@ def test_loosening_a_threshold_of_a_signed_report_takes_a_second_person(desk, pe
     assert people.auditor.get("/reports/form/thresholds")["thresholds"][0]["percent"] == "30.00"
 
 
+@pytest.mark.slow
 def test_thresholds_are_set_and_removed_on_a_page(bank, people):
     Close(bank).define()
     address, browser = "/reports/form/thresholds", people.preparer.browser
@@ -168,6 +170,7 @@ def test_thresholds_are_set_and_removed_on_a_page(bank, people):
     assert people.auditor.get(address)["thresholds"] == []
 
 
+@pytest.mark.slow
 def test_an_auditor_who_may_not_see_the_prior_period_learns_nothing_of_it(bank, people):
     close = two_quarters(bank)
     comment(close, "a", "It was 130.")

@@ -78,6 +78,7 @@ def test_adjusting_a_part_and_then_its_total_counts_once(close, desk, people, st
     assert proposal(close, number)["effect"] == "100.00"
 
 
+@pytest.mark.slow
 def test_an_entry_over_several_lines_is_approved_whole_and_can_be_required_to_balance(close, desk):
     close.start()
     assert "its amounts net to $30.00" in entry(close, {"a": "100", "b": "-70"}, 400, must_balance=True)
@@ -89,6 +90,7 @@ def test_an_entry_over_several_lines_is_approved_whole_and_can_be_required_to_ba
     assert [each["code"] for each in close.get("/adjustments")["results"]] == ["b", "a"]
 
 
+@pytest.mark.slow
 def test_splitting_over_the_parts_of_a_total_does_not_evade_the_threshold(close, desk):
     close.start()
     desk.policy(threshold="100")
@@ -98,6 +100,7 @@ def test_splitting_over_the_parts_of_a_total_does_not_evade_the_threshold(close,
     assert proposal(close, second)["effect"] == "60.00"
 
 
+@pytest.mark.slow
 def test_counts_and_ratios_are_adjusted_in_their_own_precision_and_are_not_money(close, desk):
     close.start(rounding="1000")
     desk.policy(threshold="100")
@@ -112,6 +115,7 @@ def test_counts_and_ratios_are_adjusted_in_their_own_precision_and_are_not_money
     assert (close.values["count"], close.values["share"], is_proven(close)) == ("5", "11.458110", True)
 
 
+@pytest.mark.slow
 def test_a_blank_cell_can_be_adjusted_and_is_never_called_proven(close, desk):
     close.start()
     desk.decide(number := entry(close, {"c": "100"}))
@@ -122,6 +126,7 @@ def test_a_blank_cell_can_be_adjusted_and_is_never_called_proven(close, desk):
     assert (desk.state(number), close.values["c"], close.values["top"]) == ("lapsed", "100.00", "1237.00")
 
 
+@pytest.mark.slow
 def test_a_refresh_keeps_an_adjustment_unless_its_own_line_changed(close, desk, monkeypatch, settings, mailoutbox):
     close.start()
     desk.decide(on_a := entry(close, {"a": "100"}))
@@ -150,6 +155,7 @@ def test_a_refresh_keeps_an_adjustment_unless_its_own_line_changed(close, desk, 
     call_command("verify")
 
 
+@pytest.mark.slow
 def test_an_entry_is_typed_on_a_lines_page_and_can_be_proposed_again(close, desk):
     tab, address = Tab(close.people.preparer.user), f"{close.start().path}/new-adjustment"
     typed = {"amount": "$1,000", "reason": "Late.", "attachments": ("memo.txt", b"Voucher 17")}
@@ -179,6 +185,7 @@ def test_an_entry_balances_by_its_edits_only_where_one_sets_its_lines_against_ea
     assert not keeps_footing(numbers(loans=5, cash=5, assets=10), numbers(loans=5, cash=5), sheet)
 
 
+@pytest.mark.slow
 def test_an_entry_rolls_up_and_balances_through_the_validity_edits(bank, desk):
     formulas = ["cc:all = cc:a + cc:c", "cc:top = cc:b + cc:c", "cc:all - cc:top = 0"]
     edits = [{"id": f"V{number}", "kind": "validity", "formula": each} for number, each in enumerate(formulas)]
@@ -189,6 +196,7 @@ def test_an_entry_rolls_up_and_balances_through_the_validity_edits(bank, desk):
     assert close.values == WITH_100 | {"b": "1107.00"}
 
 
+@pytest.mark.slow
 def test_a_pack_verifies_with_adjustments_that_rolled_up_repeat_fill_a_blank_or_lapsed(close, desk, tmp_path):
     line = close.start()
     desk.decide(entry(close, {"b": "7"}))
@@ -200,6 +208,7 @@ def test_a_pack_verifies_with_adjustments_that_rolled_up_repeat_fill_a_blank_or_
     Downloaded(close.people.auditor, f"/filings/{line.filing}", tmp_path).verify()
 
 
+@pytest.mark.slow
 def test_what_is_undecided_lapses_with_its_draft_and_a_replacement_names_what_it_leaves_behind(close, desk, people):
     line = close.start()
     desk.decide(approved := desk.adjust(line, "100"))

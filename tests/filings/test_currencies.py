@@ -121,6 +121,7 @@ def test_an_effect_is_small_only_in_the_currency_of_the_threshold(euros, desk, p
         assert (proposal["currency"], proposal["approvers_needed"]) == ("EUR", approvers)
 
 
+@pytest.mark.slow
 def test_a_new_currency_for_the_threshold_adds_an_approver_to_what_is_open(euros, desk, people):
     desk.policy(threshold="5000", currency="EUR")
     adjustment = desk.adjust(euros.line, "1")
@@ -130,6 +131,7 @@ def test_a_new_currency_for_the_threshold_adds_an_approver_to_what_is_open(euros
     assert people.admin.api("PUT", "/policy", unstated, expect=200).json()["currency"] == "JPY"
 
 
+@pytest.mark.slow
 def test_two_currencies_are_not_compared_by_a_change_or_an_edit(euros, desk, people):
     desk.baseline()
     desk.policy(threshold="5000", currency="EUR")
@@ -150,6 +152,7 @@ def test_two_currencies_are_not_compared_by_a_change_or_an_edit(euros, desk, peo
     assert '<dd id="effect">€30.25 and ¥30.25</dd>' in people.risk_officer.page(f"/changes/{change['id']}")
 
 
+@pytest.mark.slow
 def test_an_amendment_in_another_currency_has_no_difference(desk, people):
     desk.sign(signed := desk.ready_line())
     report = people.preparer.get("/reports/form")
@@ -163,6 +166,7 @@ def test_an_amendment_in_another_currency_has_no_difference(desk, people):
     assert "$1,136.75" in people.auditor.page(signed.path)
 
 
+@pytest.mark.slow
 def test_a_draft_is_not_tied_to_a_ledger_in_another_currency(euros, desk):
     euros.define(currency="GBP")
     desk.decide(euros.map()["id"])
@@ -194,6 +198,7 @@ def test_an_amount_is_not_typed_with_another_sign(text, currency):
         read_typed(text, currency)
 
 
+@pytest.mark.slow
 def test_forms_take_the_sign_of_the_report_s_currency_alone(euros, people):
     forms = {
         f"{euros.line.path}/new-tie": {"account": "1", "balance": "{}130.25"},

@@ -73,6 +73,7 @@ def test_a_stale_edit_saves_nothing(close, tab):
     assert close.values["a"] == "1.00"
 
 
+@pytest.mark.slow
 def test_a_draft_says_when_it_is_out_of_date_and_then_what_a_refresh_changed(close, tab, people):
     close.start()
     address = f"/filings/{close.filing}"
@@ -93,6 +94,7 @@ def test_a_draft_says_when_it_is_out_of_date_and_then_what_a_refresh_changed(clo
     assert "Values typed" in people.auditor.page(f"{address}/revisions")
 
 
+@pytest.mark.slow
 def test_questions_and_ties_stay_through_a_refresh_and_so_do_the_marks_of_unchanged_lines(close, desk, people):
     line, officer = close.start(), Tab(people.risk_officer.user)
     for code in "ab":
@@ -107,6 +109,7 @@ def test_questions_and_ties_stay_through_a_refresh_and_so_do_the_marks_of_unchan
     assert [each["state"] for each in close.get("/lines/b/ties")["results"]] == ["tied"]
 
 
+@pytest.mark.slow
 def test_an_amendment_starts_from_the_values_and_runs_that_were_signed(close, desk, tab):
     line = close.start(values={"signer": "CFO"}, from_pipeline=True)
     desk.baseline()
@@ -124,6 +127,7 @@ def test_an_amendment_starts_from_the_values_and_runs_that_were_signed(close, de
     assert (close.values, close.statuses["a"]) == (signed | {"signer": "CEO"}, "proven")
 
 
+@pytest.mark.slow
 def test_a_draft_that_began_as_a_file_says_when_it_has_left_it(close, tab, people):
     upload = tab.form("/reports/form/upload-filing")
     typed = {"file": ("q3.csv", b"code,value\na,130\nb,1007\n"), "unit": "dollars", "period": "2026-09-30"}
@@ -137,6 +141,7 @@ def test_a_draft_that_began_as_a_file_says_when_it_has_left_it(close, tab, peopl
     assert "1 value is no longer as in q3.csv" in people.auditor.page(address)
 
 
+@pytest.mark.slow
 def test_explanations_and_comments_lapse_only_where_their_values_change(close):
     close.define(edits=[{"id": code, "kind": "quality", "formula": f"cc:{code} < 0"} for code in "ab"])
     close.start(period="2026-06-30", values={"a": "-900000", "b": "-900000"})
@@ -150,6 +155,7 @@ def test_explanations_and_comments_lapse_only_where_their_values_change(close):
     assert [each["state"] for each in close.get("/edits")["results"]] == ["failed", "explained"]
 
 
+@pytest.mark.slow
 def test_a_new_draft_offers_the_adjustments_that_were_left_behind(close, desk, tab, people):
     def offers():
         return re.findall(r'href="([^"]+)">Propose it again', people.preparer.page(f"/filings/{close.filing}"))
@@ -169,6 +175,7 @@ def test_a_new_draft_offers_the_adjustments_that_were_left_behind(close, desk, t
     assert Attachment.objects.get(proposal=again).stored_as == Attachment.objects.get(proposal=approved).stored_as
 
 
+@pytest.mark.slow
 def test_a_file_can_update_a_draft_which_keeps_its_adjustments(close, desk, people):
     def send(content, **more):
         typed = {"unit": "dollars", "period": "2026-09-30", "entity": "bank", **more}
@@ -187,12 +194,14 @@ def test_a_file_can_update_a_draft_which_keeps_its_adjustments(close, desk, peop
     assert Filing.objects.count() == 1
 
 
+@pytest.mark.slow
 def test_a_line_can_have_null_for_what_it_lacks(close):
     lacks = dict.fromkeys(["dataset", "column", "where", "total", "schedule", "number", "form_column"])
     line = close.define([*LINES, {"code": "note", "title": "Note", "kind": "text", **lacks}])["lines"][-1]
     assert (line["column"], line["schedule"], line["total"]) == ("", "", False)
 
 
+@pytest.mark.slow
 def test_a_file_gives_a_drafts_ratio_its_last_zeros(close, people):
     def send(**more):
         file = SimpleUploadedFile("q3.csv", b"code,value\nshare,11.4600\n")

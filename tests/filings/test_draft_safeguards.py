@@ -44,6 +44,7 @@ def test_a_blank_is_broken_by_figures_that_make_no_one_value(bank, held, total, 
     assert [reason in each for each in messages] == ([True] if reason else [])
 
 
+@pytest.mark.slow
 def test_naming_runs_does_not_hide_the_value_of_a_blank_on_another_dataset(bank):
     close = Close(bank).ready(lines=[LINES[0], LINES[3]])
     close.start(values={"a": "130"}, runs=["balances-1"])
@@ -55,6 +56,7 @@ def test_naming_runs_does_not_hide_the_value_of_a_blank_on_another_dataset(bank)
     assert close.statuses == {"a": "proven", "all": "broken"}
 
 
+@pytest.mark.slow
 def test_a_signature_covers_what_was_found_of_a_blank(bank, desk):
     line = Close(bank).ready(lines=LINES[:2]).start(values={"a": "130"})
     desk.waive_all()
@@ -65,6 +67,7 @@ def test_a_signature_covers_what_was_found_of_a_blank(bank, desk):
     assert "The proof of a blank line of filing" in verdict()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("path", "body"), [("/values", {"values": {"signer": "The controller"}}), ("/refresh", {})])
 def test_whoever_changes_a_draft_cannot_review_it(bank, desk, path, body):
     close, both = Close(bank).ready(lines=[LINES[0], LINES[-1]]), bank.people.add("both", "preparer", "risk_officer")
@@ -78,6 +81,7 @@ def test_whoever_changes_a_draft_cannot_review_it(bank, desk, path, body):
     desk.sign(line, "reviewed")  # approving an adjustment is not preparing
 
 
+@pytest.mark.slow
 def test_a_review_mark_is_for_the_lines_unit(bank):
     close, share = Close(bank).ready(lines=LINES[5:6]), LINES[5]
     close.start()
@@ -87,6 +91,7 @@ def test_a_review_mark_is_for_the_lines_unit(bank):
     assert LineProof.objects.get().review_digest not in ("", before)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("column", "is_stored", "status"), [("value", False, "recorded"), ("lacking", True, "broken")])
 def test_a_blank_whose_cell_cannot_be_read_is_a_finding(bank, desk, column, is_stored, status):
     close = Close(bank)

@@ -55,11 +55,13 @@ def test_a_ratio_is_held_to_the_decimals_filed_and_to_at_least_two(close, filed,
     assert close.statuses["share"] == status
 
 
+@pytest.mark.slow
 def test_a_count_is_whole(close):
     refusal = close.start(values={"count": "4.5"}, expect=400)
     assert ("is not a whole number" in refusal["detail"], Filing.objects.count()) == (True, 0)
 
 
+@pytest.mark.slow
 def test_a_blank_whose_cell_has_a_value_is_a_finding(close, desk):
     close.start(values={code: value for code, value in PIPELINES.items() if code != "b"})
     [finding] = desk.open_findings("unexplained_amount")
@@ -69,6 +71,7 @@ def test_a_blank_whose_cell_has_a_value_is_a_finding(close, desk):
     assert (close.values, desk.open_findings("unexplained_amount")) == (PIPELINES, [])
 
 
+@pytest.mark.slow
 def test_a_refresh_moves_the_values_that_agreed_and_keeps_those_that_were_typed(close):
     close.start(values=PIPELINES | {"count": "5", "signer": "CFO"})
     marks = dict(LineProof.objects.values_list("line__code", "review_digest"))
@@ -89,6 +92,7 @@ def test_a_refresh_moves_the_values_that_agreed_and_keeps_those_that_were_typed(
     call_command("verify")
 
 
+@pytest.mark.slow
 def test_a_refresh_takes_up_the_reports_new_definition(close):
     close.start()
     close.define([LINES[0] | {"code": "first"}, *LINES[1:]])
@@ -98,6 +102,7 @@ def test_a_refresh_takes_up_the_reports_new_definition(close):
     call_command("verify")
 
 
+@pytest.mark.slow
 def test_a_typed_value_is_never_shown_with_the_status_of_the_one_before(close):
     close.start()
     set_values(Filing.objects.get(), values={"a": Decimal(131)}, actor=preparer())
@@ -106,6 +111,7 @@ def test_a_typed_value_is_never_shown_with_the_status_of_the_one_before(close):
     assert (close.values["a"], close.statuses["a"]) == ("131.00", "broken")
 
 
+@pytest.mark.slow
 def test_the_first_signature_ends_the_working_copy(close, desk):
     line = close.start(values={"signer": "CFO"}, from_pipeline=True)
     desk.baseline()
@@ -115,6 +121,7 @@ def test_the_first_signature_ends_the_working_copy(close, desk):
     call_command("verify")
 
 
+@pytest.mark.slow
 def test_lines_of_one_dataset_share_their_trace_and_their_hops(close):
     close.start()
     proven = LineProof.objects.filter(status="proven")
@@ -122,6 +129,7 @@ def test_lines_of_one_dataset_share_their_trace_and_their_hops(close):
     assert Document.objects.count() < 10
 
 
+@pytest.mark.slow
 def test_text_is_carried_from_what_was_signed_and_not_from_a_draft_amendment(close, desk):
     signed = close.start(values={"signer": "The CFO"}, from_pipeline=True)
     desk.baseline()
@@ -132,6 +140,7 @@ def test_text_is_carried_from_what_was_signed_and_not_from_a_draft_amendment(clo
     assert close.values["signer"] == "The CFO"
 
 
+@pytest.mark.slow
 def test_the_api_gives_each_kind_of_line_as_it_is_filed(close, people):
     close.define([LINES[0] | {"title": "Deposits > Domestic: > Time"}, *LINES[1:]])
     close.start(values={"share": "11.4600", "count": 4, "signer": "#1 in the office"})

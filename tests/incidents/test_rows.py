@@ -68,6 +68,7 @@ def test_a_right_amount_can_be_written_as_people_write_it(bank):
             reach.check(BadRows(DATASET, [["e2"]], values={"amount": text}))
 
 
+@pytest.mark.slow
 def test_a_row_that_was_left_out_and_should_count_is_found_by_a_rerun(bank):
     shared(bank.simple_line)
     fault = BadRows(DATASET, [["e4"]], values={"kind": "credit"})
@@ -75,6 +76,7 @@ def test_a_row_that_was_left_out_and_should_count_is_found_by_a_rerun(bank):
     assert (line.after, list(line.rows), line.row_count) == (Decimal("1076.25"), ["new"], 1)
 
 
+@pytest.mark.slow
 def test_a_fault_that_cannot_be_looked_for_is_refused_by_its_field(bank, monkeypatch):
     shared(bank.simple_line)
     monkeypatch.setattr(named_rows, "MAX_KEYS", 2)
@@ -105,6 +107,7 @@ def test_a_fault_that_cannot_be_looked_for_is_refused_by_its_field(bank, monkeyp
             reach.check(fault)
 
 
+@pytest.mark.slow
 def test_a_masked_column_cannot_be_guessed_at(bank):
     bank.send(*bank.events({"namespace": "warehouse", "name": "out"}, bank.source(pii="account")))
     for fault in (
@@ -115,6 +118,7 @@ def test_a_masked_column_cannot_be_guessed_at(bank):
             reach.check(fault)
 
 
+@pytest.mark.slow
 def test_an_expired_filing_is_not_measured(bank):
     shared(bank.simple_line)
     Progress.objects.update(expired_at=timezone.now())

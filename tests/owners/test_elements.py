@@ -64,6 +64,7 @@ def test_a_line_shows_the_owner_and_definition_of_its_column(bank, people, close
     assert "All entries, net" in page
 
 
+@pytest.mark.slow
 def test_sources_steps_between_and_columns_that_only_filter_or_join_are_told_apart(bank, people):
     accounts = bank.source("accounts", "code TEXT, book TEXT, note TEXT", [("a", "loans", "")], amount=None)
     joined = "SELECT id, amount FROM entries JOIN accounts ON code = account WHERE book = 'loans'"
@@ -82,6 +83,7 @@ def test_sources_steps_between_and_columns_that_only_filter_or_join_are_told_apa
     assert places(people.auditor) == selecting | {"report.value": ("reported", "value")}
 
 
+@pytest.mark.slow
 def test_all_that_a_job_reads_is_listed_where_it_states_no_lineage(bank, people):
     bank.code("report", "SELECT sum(amount) AS value FROM entries", bank.source())
     bank.file("1")
@@ -90,6 +92,7 @@ def test_all_that_a_job_reads_is_listed_where_it_states_no_lineage(bank, people)
     assert (len(found), set(found.values())) == (4, {("source", "unknown")})
 
 
+@pytest.mark.slow
 def test_a_limited_auditor_sees_no_line_column_or_test_of_another_entity(bank, people, close):
     bank.parameters["entity"] = "trust"
     theirs = bank.source(rows=[("t", "a", "credit", 5)])

@@ -1,5 +1,6 @@
 from importlib import import_module
 
+import pytest
 from django.apps import apps
 
 from lineage_app.accounts.actions.users import update_user
@@ -66,6 +67,7 @@ def test_a_runs_finding_follows_its_owner_until_a_risk_officer_assigns_it(bank, 
     assert list(Finding.objects.filter(is_assigned=True)) == [finding]
 
 
+@pytest.mark.slow
 def test_a_finding_comes_to_a_new_account_and_leaves_a_closed_one(bank, people):
     run_without_start(bank, "user:steward")
     steward = people.add("steward", "engineer").user
@@ -76,6 +78,7 @@ def test_a_finding_comes_to_a_new_account_and_leaves_a_closed_one(bank, people):
     assert routes(bank, "start_missing") == {(None, "user:steward")}
 
 
+@pytest.mark.slow
 def test_a_lines_finding_goes_to_its_columns_owner_or_its_preparer_or_its_datasets_owner(bank, people):
     close = Close(bank).ready()
     give(people, "dataset", "figures", "user:engineer")
@@ -90,6 +93,7 @@ def test_a_lines_finding_goes_to_its_columns_owner_or_its_preparer_or_its_datase
     assert subject.get().owner.username == "risk_officer"
 
 
+@pytest.mark.slow
 def test_a_failed_test_and_a_break_go_to_the_owner_of_the_data(bank, people):
     entries, other = bank.source(), bank.source("other", rows=[("z", "a", "credit", 1)])
     failed = {"dataQualityAssertions": {"assertions": [{"assertion": "unique", "column": "id", "success": False}]}}

@@ -104,6 +104,7 @@ def test_a_sign_off_lapses_only_if_one_of_its_own_lines_changes(close, desk, peo
     assert NOT_REVIEWED in desk.blockers(close.line)
 
 
+@pytest.mark.slow
 def test_a_reviewer_marks_a_whole_schedule_unless_they_prepared_it(close, people):
     both = people.add("both", "preparer", "risk_officer")
     assign(people, preparer="both")
@@ -115,6 +116,7 @@ def test_a_reviewer_marks_a_whole_schedule_unless_they_prepared_it(close, people
     assert [schedule(close, code)["reviewed"]["done"] for code in ("RC", "RC-M")] == [0, 2]
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("defined")
 def test_a_reviewer_is_replaced_or_taken_away_only_with_a_second_person(desk, people):
     def reviewers():
@@ -134,6 +136,7 @@ def test_a_reviewer_is_replaced_or_taken_away_only_with_a_second_person(desk, pe
     assert "assigned again" in desk.decide(overtaken, expect=409)["detail"]
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("defined")
 def test_a_line_leaves_a_reviewed_schedule_only_with_a_second_person(bank):
     moved = [LINES[0] | {"schedule": "RC-M"}, *LINES[1:]]
@@ -142,6 +145,7 @@ def test_a_line_leaves_a_reviewed_schedule_only_with_a_second_person(bank):
     Close(bank).define(moved, reason="It belongs there.", expect=202)
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("defined")
 def test_a_schedule_needs_two_people_with_the_roles_for_it(people):
     people.add("both", "preparer", "risk_officer")

@@ -114,6 +114,7 @@ def test_a_proposal_of_every_kind_is_listed_and_so_is_what_is_only_named_like_on
     assert pack.rows("Other changes", "What") == ["Glossary edited", "Access review held"]
 
 
+@pytest.mark.slow
 def test_a_run_is_listed_if_it_had_no_approval_when_it_ran(desk, audit_of):
     desk.in_scope()
     first = desk.bank.last_run
@@ -190,6 +191,7 @@ def test_an_incident_is_listed_with_its_decisions_and_the_finding_that_they_waiv
     assert audit_of(first="2098-01-01").rows("Incidents", "State") == []
 
 
+@pytest.mark.slow
 def test_roles_and_tokens_are_listed_for_as_long_as_they_were_held(people, audit_of, go_to, settings):
     go_to("2030-01-10")
     admin, officer = people.admin.user, people.risk_officer.user
@@ -237,6 +239,7 @@ def test_roles_and_tokens_are_listed_for_as_long_as_they_were_held(people, audit
     assert [each for each in (*secrets, mover.token, PASSWORD, *hashes) if each.encode() in everything] == []
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("text", ['=HYPERLINK("x")', "007", "</t></is></c>&_x0041_", "😀" * 20_000], ids=range(4))
 def test_what_people_wrote_stays_text(people, audit_of, text):
     propose(ProposalKind.POLICY, None, title=text, reason="Why not.", about="", actor=people.admin.user)

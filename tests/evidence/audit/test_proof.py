@@ -102,6 +102,7 @@ def test_a_kept_checkpoint_shows_a_journal_that_was_rewritten(people, audit_of, 
     assert "later than the pack's" in pack.verify("--checkpoint", str(kept), expect=1)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("damage", ["payload", "entry"])
 def test_a_journal_that_was_tampered_with_gets_no_pack(people, damage):
     assert people.engineer
@@ -115,6 +116,7 @@ def test_a_journal_that_was_tampered_with_gets_no_pack(people, damage):
     assert people.auditor.browser.get(f"/audit/packs/{pack}?download").status_code == 409
 
 
+@pytest.mark.slow
 def test_it_has_no_event_and_no_row_and_masks_a_secret_that_an_earlier_release_journalled(desk, people, audit_of):
     shared(desk.ready_line)
     stored = "It read postgresql://etl:hunter2secret@db/ledger."
@@ -142,6 +144,7 @@ def add_events(count):
     seal()
 
 
+@pytest.mark.slow
 def test_the_bodies_of_events_are_not_read(people, audit_of, monkeypatch):
     monkeypatch.setattr(writer, "LEAVES_AT_ONCE", 100)
     add_events(450)

@@ -46,6 +46,7 @@ def test_after_a_signature_a_changed_formula_is_proposed(close, desk):
     assert formulas() == {"V1": "TRUE", "N": "TRUE"}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", ["csv", "xlsx"])
 def test_an_export_is_read_back(close, kind):
     awkward = {"id": "007", "kind": "quality", "formula": '-cc:a < 0 And\ncc:signer <> "é, ""x"""', "message": "=1+1"}
@@ -57,6 +58,7 @@ def test_an_export_is_read_back(close, kind):
     assert Report.objects.get().form.edits == before
 
 
+@pytest.mark.slow
 def test_every_sheet_with_edits_is_read(close):
     header = ["Edit Type", "Edit Name", "Formula"]
     sheets = {"Notes": [["Published in June"]], "V": [["Validity edits"], header, ["Validity", 1020, "cc:a > 0"]]}
@@ -64,6 +66,7 @@ def test_every_sheet_with_edits_is_read(close):
     assert (formulas()["1020"], formulas()["Q1"], len(formulas())) == ("cc:a > 0", "cc:b > 0", 5)
 
 
+@pytest.mark.slow
 def test_a_bad_row_is_named_and_changes_nothing(close):
     before = formulas()
     refusals = {

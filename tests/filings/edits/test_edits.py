@@ -100,6 +100,7 @@ def test_edits_follow_the_filing_that_they_read(close):
     assert (close.states["Q1"], close.failed) == ("not_run", ["Q/2"])
 
 
+@pytest.mark.slow
 def test_two_reports_can_read_each_other(close):
     other = {"title": "Parent", "lines": [LINES[0] | {"code": "BHCK1"}], "edits": [edit("P", "cc:bhck1 >= form:a")]}
     close.people.preparer.api("PUT", "/reports/y-9c", other, expect=201)
@@ -111,6 +112,7 @@ def test_two_reports_can_read_each_other(close):
     assert close.edits()["X"]["filled_in"] == "129 >= 130 And 130 = 130"
 
 
+@pytest.mark.slow
 def test_what_was_signed_stays_when_an_earlier_period_changes(close, desk):
     june = close.file(JUNE, a="100")
     line = close.start(values=FILED)
@@ -141,6 +143,7 @@ def test_what_was_signed_stays_when_an_earlier_period_changes(close, desk):
     call_command("verify")
 
 
+@pytest.mark.slow
 def test_a_limited_auditor_learns_no_value_of_another_period(close):
     close.file(JUNE, a="987654")
     close.start(values=FILED)
@@ -160,6 +163,7 @@ def test_a_limited_auditor_learns_no_value_of_another_period(close):
     assert "987" not in results_on(Filing.objects.get(pk=close.filing))[2].filled_in
 
 
+@pytest.mark.slow
 def test_an_edit_is_explained_on_its_page(close):
     june = close.file(JUNE, a="100")
     close.start(values=FILED)
@@ -184,6 +188,7 @@ def test_an_edit_is_explained_on_its_page(close):
     assert close.states["Q1"] == "explained"
 
 
+@pytest.mark.slow
 def test_a_bad_edit_is_refused_by_its_id(close):
     refusals = {
         "Edit “B”, at position 8: “*” is not expected here.": [edit("B", "cc:a + * 2")],
@@ -199,6 +204,7 @@ def test_a_bad_edit_is_refused_by_its_id(close):
     close.define(edits=[edit("B", "If(Exists(cc:new), cc:new > cc:old[-P1Y], TRUE)")], expect=200)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("tolerance", "state"), [("0", "failed"), ("1137", "passed")])
 def test_a_footing_rule_is_an_edit_in_which_a_blank_adds_nothing(close, desk, tolerance, state):
     close.define(edits=[], rules=[{"total": "c", "plus": ["a", "b"], "tolerance": tolerance}])
@@ -207,6 +213,7 @@ def test_a_footing_rule_is_an_edit_in_which_a_blank_adds_nothing(close, desk, to
     assert [each["amount"] for each in desk.open_findings("footing_break")] == ["1137.00"] * (state == "failed")
 
 
+@pytest.mark.slow
 def test_totals_come_from_rules_and_from_validity_edits(close):
     edits = [
         edit("1", "cc:all = cc:c"),
@@ -224,12 +231,14 @@ def test_totals_come_from_rules_and_from_validity_edits(close):
     assert totals_of(Filing.objects.get(pk=close.filing)) == {"all": {"a": 1, "c": -1}}
 
 
+@pytest.mark.slow
 def test_an_adjustment_rolls_up_through_an_edit_which_still_passes(close, desk):
     desk.decide(desk.adjust(close.start(), "5"))
     settle()
     assert (close.edits()["V1"]["filled_in"], close.states["V1"]) == ("1142 = 135 + 1007", "passed")
 
 
+@pytest.mark.slow
 def test_a_footing_break_is_the_finding_that_earlier_releases_raised_and_waived(close, desk):
     close.define(edits=[], rules=[{"total": "c", "plus": ["a"], "minus": ["b"], "tolerance": "1"}])
     close.start()
@@ -241,6 +250,7 @@ def test_a_footing_break_is_the_finding_that_earlier_releases_raised_and_waived(
     desk.sign(Line(close.bank, close.filing, "a"))
 
 
+@pytest.mark.slow
 def test_verification_names_an_altered_explanation_or_signed_result(close, desk):
     line = close.start(values=FILED)
     explanation = close.explain("Q/2")["id"]
@@ -255,6 +265,7 @@ def test_verification_names_an_altered_explanation_or_signed_result(close, desk)
         check_edits()
 
 
+@pytest.mark.slow
 def test_a_new_draft_offers_the_explanation_from_the_one_that_it_replaced(close):
     close.start()
     close.post("/edits/Q%2F2/explanation", {"text": "A large customer left."})
@@ -265,6 +276,7 @@ def test_a_new_draft_offers_the_explanation_from_the_one_that_it_replaced(close)
     )
 
 
+@pytest.mark.slow
 def test_a_yes_or_no_can_be_sent_as_a_boolean_and_a_message_ends_before_its_remedy(close):
     close.define(edits=[edit("V", "cc:signer") | {"message": "It has to be yes"}])
     close.start(values={"signer": False})

@@ -46,6 +46,7 @@ def test_a_rule_can_name_each_column_by_its_code_and_a_row_s_own_cell_wins(peopl
     assert cells == [("amount", "wide", "A"), ("count", "staff", "heads"), ("text", None, "")]
 
 
+@pytest.mark.slow
 def test_the_preview_shows_the_proposed_kinds_and_the_rows_that_the_latest_run_lacks(bank, people):
     assert preview(people)["lines_with_a_row"] == 0
     Close(bank).run([("1", "a", "credit", 5), ("2", "b", "credit", 5)])
@@ -55,12 +56,14 @@ def test_the_preview_shows_the_proposed_kinds_and_the_rows_that_the_latest_run_l
     assert set(found["lines_without_a_row"]) == {"loans", "c", "share"}
 
 
+@pytest.mark.slow
 def test_a_list_that_comes_again_keeps_what_it_does_not_state(people):
     lines = put(people, query=f"{RULE}&kinds=a=percentage;asked=count")
     assert (lines["a"]["unit"], lines["asked"]["where"]) == ("%", {"code": "asked"})
     assert put(people, query="") == put(people) == lines
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("content", "query", "refusal"),
     [
@@ -79,6 +82,7 @@ def test_a_mistake_is_named_and_nothing_is_saved(people, content, query, refusal
     assert not Report.objects.exists()
 
 
+@pytest.mark.slow
 def test_a_long_preview_is_paged_and_a_kind_chosen_on_one_page_lasts(people):
     content = "Code,Caption\n" + "".join(f"L{n},Item {n}\n" for n in range(2001))
     found = preview(people, content, f"{RULE}&page=21")

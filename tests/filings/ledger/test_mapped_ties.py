@@ -130,6 +130,7 @@ def test_each_periods_trial_balance_is_found_in_the_pipeline_and_a_rerun_counts_
     assert (books.ties, books.get("/ledger")["trial_balance"]["period"]) == (TIED, "2026-12-31")
 
 
+@pytest.mark.slow
 def test_a_named_snapshot_is_read_without_its_personal_columns(books, desk):
     desk.decide(books.map()["id"])
     books.give(content="", query=f"&snapshot=sha256:{'0' * 64}", expect=400)
@@ -137,6 +138,7 @@ def test_a_named_snapshot_is_read_without_its_personal_columns(books, desk):
     assert (books.ties, [each["name"] for each in books.get("/lines/a/accounts")["results"]]) == (TIED, ["", ""])
 
 
+@pytest.mark.slow
 def test_adjustments_are_reconciling_items_whether_or_not_the_ledger_holds_them(books, desk, people):
     desk.decide(books.map()["id"])
     books.give("40.25")
@@ -149,12 +151,14 @@ def test_adjustments_are_reconciling_items_whether_or_not_the_ledger_holds_them(
     assert "is not in the ledger" in people.auditor.page(books.line.path)
 
 
+@pytest.mark.slow
 def test_a_blank_line_whose_accounts_have_a_balance_is_a_break(books, desk):
     desk.decide(books.map([{"code": "c", "accounts": ["9000"]}])["id"])
     books.give()
     assert books.breaks == ["The line is blank, which is $876.25 from the trial balance, and the tolerance is $0.00."]
 
 
+@pytest.mark.slow
 def test_a_signed_filing_keeps_the_mapping_that_it_was_tied_with(books, desk, people):
     desk.decide(first := books.map()["id"])
     books.give()
@@ -171,6 +175,7 @@ def test_a_signed_filing_keeps_the_mapping_that_it_was_tied_with(books, desk, pe
     assert "Removed" in people.auditor.page("/reports/form/ledger-mapping", version=second)
 
 
+@pytest.mark.slow
 def test_a_mapping_is_typed_or_uploaded_and_a_bad_row_is_named(books, desk, people):
     form = {"reason": "The chart.", "rows": "Line\tAccounts\ncount\t1\nzz\t1\na\t20..10\nb\t2*3"}
     page = people.preparer.browser.post("/reports/form/ledger-mapping/edit", form).text
@@ -185,6 +190,7 @@ def test_a_mapping_is_typed_or_uploaded_and_a_bad_row_is_named(books, desk, peop
     assert len(people.auditor.get("/reports/form/ledger-mapping")["lines"]) == 2
 
 
+@pytest.mark.slow
 def test_tying_again_writes_nothing_new_and_altered_balances_are_noticed(books, desk):
     desk.decide(books.map()["id"])
     books.give()
@@ -214,6 +220,7 @@ def test_a_selector_names_an_account_a_range_or_a_prefix(selector, found):
     assert [numbers[at] for at in chart.matching(selector)] == found
 
 
+@pytest.mark.slow
 def test_a_typed_value_that_the_pipeline_does_not_explain_is_tied_as_it_is_filed(books, desk):
     desk.decide(books.map()["id"])
     books.give()
@@ -224,6 +231,7 @@ def test_a_typed_value_that_the_pipeline_does_not_explain_is_tied_as_it_is_filed
     assert books.ties["a"] == ("tied", "-0.25")  # which is rounded away
 
 
+@pytest.mark.slow
 def test_a_broken_line_without_a_computed_value_is_tied_as_it_is_filed(books, desk):
     desk.decide(books.map([{"code": "c", "accounts": ["9000"]}])["id"])
     books.give()
@@ -231,6 +239,7 @@ def test_a_broken_line_without_a_computed_value_is_tied_as_it_is_filed(books, de
     assert (books.statuses["c"], books.ties, len(books.breaks)) == ("broken", {"c": ("differs", "-376.25")}, 1)
 
 
+@pytest.mark.slow
 def test_one_person_cannot_take_a_line_away_from_its_tie(books, desk):
     as_count, without = [LINES[0] | {"kind": "count"}, *LINES[1:]], LINES[1:]
     proposal = books.map()["id"]
@@ -244,6 +253,7 @@ def test_one_person_cannot_take_a_line_away_from_its_tie(books, desk):
     assert 'name="reason"' in books.people.preparer.page("/reports/form/edit")
 
 
+@pytest.mark.slow
 def test_a_draft_from_when_a_mapped_line_was_a_count_is_tied_too(books, desk):
     books.define([LINES[0] | {"kind": "count"}, *LINES[1:]])
     books.start()

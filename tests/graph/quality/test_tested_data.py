@@ -82,6 +82,7 @@ def test_a_source_without_a_snapshot_is_judged_by_the_result_nearest_to_its_read
     assert seen_by("retried") == [("entries", "failed"), ("entries", "(passed)")]
 
 
+@pytest.mark.slow
 def test_a_source_that_is_mended_after_its_read_keeps_its_failure(bank):
     events = checking(bank, table("entries"), FAILS)
     bank.clock += DAY / 3
@@ -89,6 +90,7 @@ def test_a_source_that_is_mended_after_its_read_keeps_its_failure(bank):
     assert seen_by("run") == [("entries", "failed"), ("entries", "passed")]
 
 
+@pytest.mark.slow
 def test_a_reader_that_names_no_snapshot_takes_no_failure_away(bank):
     events = checking(bank, table("entries"), FAILS)
     for run_id in ("chart", "another chart"):
@@ -97,6 +99,7 @@ def test_a_reader_that_names_no_snapshot_takes_no_failure_away(bank):
     assert seen_by("run") == [("entries", "failed")]
 
 
+@pytest.mark.slow
 def test_a_period_is_the_same_with_a_time_as_without(bank):
     day, midnight = ({"reporting_date": f"2026-09-30{time}"} for time in ("", "T00:00:00"))
     bank.send(*making(bank, "one", parameters=day), *checking(bank, table("report"), FAILS, parameters=midnight))
@@ -104,6 +107,7 @@ def test_a_period_is_the_same_with_a_time_as_without(bank):
     assert seen_by("one") == seen_by("two") == [("report", "failed")]
 
 
+@pytest.mark.slow
 def test_a_verdict_on_the_same_data_replaces_an_error_or_a_skip(bank):
     unrun = [result(status="error"), result("unique", status="skipped")]
     bank.send(*making(bank, "run"), *checking(bank, table("report"), *unrun))
@@ -112,6 +116,7 @@ def test_a_verdict_on_the_same_data_replaces_an_error_or_a_skip(bank):
     assert seen_by("run") == [("report", "warned"), ("report", "passed")]
 
 
+@pytest.mark.slow
 def test_a_test_for_one_entity_passes_over_the_write_for_another(bank):
     east, west = (bank.parameters | {"entity": name} for name in ("east", "west"))
     bank.send(
@@ -122,6 +127,7 @@ def test_a_test_for_one_entity_passes_over_the_write_for_another(bank):
     assert (seen_by("east"), seen_by("west")) == ([("report", "failed")], [])
 
 
+@pytest.mark.slow
 def test_a_failed_run_takes_the_tests_within_it_and_none_after_it(bank):
     events = making(bank, "good")
     events += making(bank, "bad", "c", outcome="FAIL")
@@ -130,6 +136,7 @@ def test_a_failed_run_takes_the_tests_within_it_and_none_after_it(bank):
     assert seen_by("good") == [("report", "passed")]
 
 
+@pytest.mark.slow
 def test_results_are_found_on_outputs_dataset_events_and_other_names(bank):
     written = with_results(table("report", also=["REPORT_V"]), FAILS, holder="facets")
     events = bank.events(written, table("entries"), run_id="run")
@@ -145,6 +152,7 @@ def test_results_are_found_on_outputs_dataset_events_and_other_names(bank):
     assert [(each.name, each.outcome) for each in latest_tests([report])[report]] == [("not_negative", "failed")]
 
 
+@pytest.mark.slow
 def test_a_limited_token_tests_a_foreign_dataset_for_its_own_run_alone(bank):
     bank.send(*making(bank, "theirs"))
     bank.people.engineer.token = add_token(bank.people.engineer.user, namespaces=["jobs"], actor=None)
@@ -152,6 +160,7 @@ def test_a_limited_token_tests_a_foreign_dataset_for_its_own_run_alone(bank):
     assert (seen_by("theirs"), seen_by("own")) == ([], [("entries", "failed")])
 
 
+@pytest.mark.slow
 def test_what_dbt_ol_sends_late_goes_to_the_build_that_it_tested(bank):
     def from_dbt_ol(events, invocation, kind):
         for each in events:
