@@ -26,8 +26,7 @@ def first_unsettled(standings: list[Standing]) -> Standing | None:
 @register.inclusion_tag("incidents/line_notices.html")
 def incidents_on_line(reader: User, line: FiledLine) -> dict[str, Any]:
     """Names each incident that misstates the line, or could not be measured on it."""
-    standings = queries.misstating(reader, filing=line.filing_id)
-    reached = ((standing, each) for standing in standings for each in queries.lines_of([standing]))
+    reached = queries.lines_by_standing(queries.misstating(reader, filing=line.filing_id))
     return {
         "reached": [
             (standing, each.amount, each.text(each.amount and each.amount.copy_abs()))
