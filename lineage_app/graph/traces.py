@@ -2,12 +2,12 @@
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from datetime import datetime, timedelta
-from functools import partial
 from operator import attrgetter, itemgetter
 from typing import NamedTuple
 
-from django.db.models import Case, Count, Min, OuterRef, Q, QuerySet, Subquery, When
-from django.db.models.functions import Coalesce
+from django.db.models import Case, Count, Min, OuterRef, Q, QuerySet, Subquery, TextField, Value, When
+from django.db.models.fields.json import KeyTextTransform
+from django.db.models.functions import Cast, Coalesce, Left, Replace
 from msgspec import convert, structs
 
 from lineage_app.core.batches import grouped
@@ -25,6 +25,7 @@ from lineage_app.graph.models import (
 )
 from lineage_app.graph.tags import DatasetMetadata, merge_tags, metadata_of_each
 from lineage_app.snapshots.queries import snapshot_statuses
+from tieout_engine.checks.periods import period_of
 from tieout_engine.digests import digest_of
 from tieout_engine.sql.fingerprint import ENTITY, PERIOD
 from tieout_engine.tags import HeldTag, TagKey
@@ -130,7 +131,6 @@ class Tracer:
         inputs = _inputs_of(runs)
         reads = [read for each in inputs.values() for read in each]
         writers = _writers_of(reads)
-        writers |= _better_writers(writers, {run.pk: run for run in runs})
         tables = dict(zip([*reads, *outputs], describe_tables([*reads, *outputs], self._known), strict=True))
         _add_hops({output: tables[output] for output in outputs}, inputs)
         ends = [read for read in reads if read not in writers]
@@ -220,6 +220,9 @@ def _key(output: RunOutput) -> str:
 def _inputs_of(runs: Collection[Run]) -> dict[int, list[RunInput]]:
     reads = RunInput.objects.filter(run__among=[run.pk for run in runs]).select_related("dataset", "description")
     by_run = grouped(reads.order_by("dataset__key"), attrgetter("run_id"))
+    for run in runs:
+        for read in by_run[run.pk]:
+            read.run = run
     return {run.pk: by_run[run.pk] for run in runs}
 
 
@@ -266,6 +269,17 @@ class _Writer(NamedTuple):
     is_inferred: bool
 
 
+class _Candidates(NamedTuple):
+    """The ids of the writes that an input may have read."""
+
+    # The nearest of the same snapshot.
+    same: int | None
+    # The last before the reading run that is for its period, and for its entity if there is one. Any snapshot.
+    own: int | None
+    # The last before the reading run.
+    last: int | None
+
+
 def _writers_of(reads: Collection[RunInput]) -> dict[RunInput, _Writer]:
     """Returns the write that each input read, for those that have one."""
     other_names = aliases.other_names_of_each(read.dataset for read in reads)
@@ -273,59 +287,53 @@ def _writers_of(reads: Collection[RunInput]) -> dict[RunInput, _Writer]:
     # Apart, since an index has the writes of one name in order, and those of several have to be sorted.
     found = _likely_writes(set(reads).difference(aliased), Q(dataset=OuterRef("dataset")))
     found |= _likely_writes(aliased, Q(dataset__group=OuterRef("dataset__group")))
-    wanted = RunOutput.objects.filter(pk__among={same or last for same, last in found.values()} - {None})
-    writes = wanted.select_related(*_WITH_A_WRITE).in_bulk() if found else {}
+    ids = {pk for each in found.values() for pk in (each.same or each.last, each.own) if pk}
+    writes = RunOutput.objects.filter(pk__among=ids).select_related(*_WITH_A_WRITE).in_bulk() if ids else {}
     writers = {}
     for read in reads:
-        same, last = found.get(read.pk, (None, None))
-        if (write := writes.get(same or last)) and (same or not (write.snapshot and read.snapshot)):
-            writers[read] = _Writer(write, is_inferred=not same)
+        same, own, last = map(writes.get, found.get(read.pk, (None, None, None)))
+        if same:
+            writers[read] = _Writer(own if own and _serves_for(own, same, read.run) else same, is_inferred=False)
+        elif last and not (last.snapshot and read.snapshot):
+            writers[read] = _Writer(last, is_inferred=True)
     return writers
 
 
-def _likely_writes(reads: Collection[RunInput], of_its_dataset: Q) -> dict[int, tuple[int | None, int | None]]:
-    """Returns two ids for each input's: of a write of the same snapshot, and of the last write before its run."""
+def _likely_writes(reads: Collection[RunInput], of_its_dataset: Q) -> dict[int, _Candidates]:
+    """Returns the candidates by the input's id."""
     if not reads:
         return {}
+    period, entity = (Cast(KeyTextTransform(name, "run__parameters"), TextField()) for name in (PERIOD, ENTITY))
+    stated = {"day": Left(Replace(period, Value("-"), output_field=TextField()), 8), "entity": entity}
     by_others = RunOutput.objects.filter(of_its_dataset, ~Q(run=OuterRef("run")), state=RunState.COMPLETE)
     writes = by_others.order_by(*_LATEST_FIRST).values("pk")
-    is_before = Q(written_at__lte=Coalesce(OuterRef("run__started_at"), OuterRef("run__first_event_at")))
+    before = writes.filter(written_at__lte=Coalesce(OuterRef("run__started_at"), OuterRef("run__first_event_at")))
     # The same bytes prove the link, even where clocks disagree about the order.
-    alike = writes.filter(version_key=OuterRef("version_key"))
-    nearest = Coalesce(Subquery(alike.filter(is_before)[:1]), Subquery(alike.reverse()[:1]))
-    same = Case(When(pk__among=[read.pk for read in reads if read.snapshot], then=nearest))
+    is_alike = Q(version_key=OuterRef("version_key"))
+    same = Coalesce(Subquery(before.filter(is_alike)[:1]), Subquery(writes.filter(is_alike).reverse()[:1]))
+    # Nothing before the first write of these bytes can serve, which keeps the search from reading all of history.
+    first = RunOutput.objects.filter(is_alike).values("version_key").annotate(at=Min("written_at")).values("at")
+    recent = before.alias(**stated).filter(written_at__gte=OuterRef("first_written_at"))
+    for_period = recent.filter(Q(day=OuterRef("day")) | Q(day__isnull=True))
+    own = Coalesce(Subquery(for_period.filter(entity=OuterRef("entity"))[:1]), Subquery(for_period[:1]))
+    has_snapshot = Q(pk__among=[read.pk for read in reads if read.snapshot])
     rows = RunInput.objects.filter(pk__among=[read.pk for read in reads])
-    return {row[0]: row[1:] for row in rows.values_list("pk", same, Subquery(writes.filter(is_before)[:1]))}
+    rows = rows.alias(**stated, first_written_at=Subquery(first))
+    ids = rows.values_list("pk", *(Case(When(has_snapshot, then=each)) for each in (same, own)), Subquery(before[:1]))
+    return {pk: _Candidates(*candidates) for pk, *candidates in ids}
 
 
-def _better_writers(writers: dict[RunInput, _Writer], readers: dict[int, Run]) -> dict[RunInput, _Writer]:
-    """Returns an earlier write of the same bytes for the reader's own period or entity, where the last was not.
+def _serves_for(own: RunOutput, nearest: RunOutput, reader: Run) -> bool:
+    """Returns whether the period's own last write may be linked in place of the nearest of the same snapshot.
 
-    A table that does not change from one quarter to the next has been written by the runs of both.
+    A table that does not change from one quarter to the next has been written by the runs of both. But if the period's
+    last run wrote other rows, the reader did get the wrong ones. Nor may the link move to a third entity, or to a run
+    that leaves out the period or the entity, which would fit any reader.
     """
-
-    def misfit(write: RunOutput, read: RunInput) -> list[bool]:
-        theirs, ours = write.run.parameters, readers[read.run_id].parameters
-        return [name in theirs and name in ours and theirs[name] != ours[name] for name in (PERIOD, ENTITY)]
-
-    doubtful = {read: write for read, (write, inferred) in writers.items() if not inferred and any(misfit(write, read))}
-    if not doubtful:
-        return {}
-    alike = RunOutput.objects.filter(
-        dataset__among={write.dataset_id for write in doubtful.values()},
-        version_key__among={write.version_key for write in doubtful.values()},
-        state=RunState.COMPLETE,
+    stated = ((period_of(run.parameters), run.parameters.get(ENTITY)) for run in (own.run, nearest.run, reader))
+    return own.version_key == nearest.version_key and all(
+        new == old or (old and new and new == wanted) for new, old, wanted in zip(*stated, strict=True)
     )
-    same_bytes = attrgetter("dataset_id", "version_key")
-    by_bytes = grouped(alike.order_by(*_LATEST_FIRST).select_related(*_WITH_A_WRITE), same_bytes)
-    better = {}
-    for read, last in doubtful.items():
-        earlier = (each for each in by_bytes[same_bytes(last)] if each.written_at <= last.written_at)
-        # One that leaves out the period or the entity would fit any reader.
-        stated = {PERIOD, ENTITY} & last.run.parameters.keys()
-        named = [each for each in earlier if each.run_id != read.run_id and stated <= each.run.parameters.keys()]
-        better[read] = _Writer(min([last, *named], key=partial(misfit, read=read)), is_inferred=False)
-    return better
 
 
 def _is_later(writer: Run, reader: Run) -> bool:

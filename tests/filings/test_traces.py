@@ -2,11 +2,15 @@
 
 from datetime import timedelta
 
+import pytest
+from django.utils import timezone
+
 from lineage_app.graph import traces
-from tests.support.bank import NET, NET_ROWS, settle
+from lineage_app.graph.models import RunOutput
+from tests.support.bank import NET, NET_ROWS, PERIOD, settle
 from tests.support.events import dataset
 
-COPY = "SELECT * FROM entries"
+JUNE, COPY = "2026-06-30", "SELECT * FROM entries"
 OTHER_ROWS = [("x", "a", "credit", "1.00")]
 
 
@@ -20,6 +24,34 @@ def test_of_several_runs_with_the_same_output_it_is_the_last_before_the_reader(b
     bank.sql("staged", COPY, entries, run_id="later")
     line = bank.file("77.25")
     assert (line.runs, line["status"]) == (["wanted", "reader"], "proven")
+
+
+@pytest.mark.parametrize(
+    ("writes", "linked"),
+    [
+        ([(PERIOD, "bank"), (JUNE, "bank")], 0),
+        ([(f"{PERIOD}T00:00:00", "north"), (JUNE, "north")], 0),
+        ([(PERIOD, "bank"), (PERIOD, "north")], 0),
+        ([(None, "bank"), (None, "north")], 0),
+        ([(PERIOD, "bank"), (f"{PERIOD}T00:00:00", "bank")], 1),
+        ([(PERIOD, "bank"), (None, None)], 1),
+        # Each of these would hide that the reader got June's rows.
+        ([(PERIOD, "bank"), (PERIOD, "bank", OTHER_ROWS), (JUNE, "bank")], 2),
+        ([(PERIOD, "south"), (JUNE, "north")], 1),
+        ([(None, "bank"), (JUNE, "bank")], 1),
+        ([(PERIOD, None), (JUNE, "bank")], 1),
+    ],
+)
+@pytest.mark.slow
+def test_of_runs_with_the_same_output_the_readers_own_is_preferred_unless_that_hides_a_wrong_read(bank, writes, linked):
+    for number, (period, entity, *rows) in enumerate(writes):
+        parameters = {name: value for name, value in {"reporting_date": period, "entity": entity}.items() if value}
+        source = bank.source(rows=rows[0]) if rows else bank.source()
+        staged = bank.sql("staged", COPY, source, run_id=str(number), parameters=parameters)
+    bank.sql("report", NET.format("staged"), staged, run_id="reader")
+    tracer = traces.Tracer(timezone.now())
+    tracer.follow(RunOutput.objects.get(run__run_id="reader"))
+    assert [table.hop.run_id for table in tracer.trace.tables.values() if table.hop] == [str(linked), "reader"]
 
 
 def test_without_snapshots_the_link_is_inferred_and_the_line_only_recorded(bank):
