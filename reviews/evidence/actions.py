@@ -10,8 +10,7 @@ from lineage_app.accounts.models import User
 from lineage_app.accounts.roles import Ability
 from lineage_app.core.errors import WrongState
 from lineage_app.core.work.actions import request_work
-from lineage_app.core.work.models import Work
-from lineage_app.core.work.queries import refuse_if_stopped
+from lineage_app.core.work.queries import live, refuse_if_stopped
 from lineage_app.journal import actions as journal
 from lineage_app.snapshots import store
 from reviews.evidence.contents import PackContents
@@ -30,7 +29,7 @@ def request_pack(filing_id: int, code: str = "", *, reader: User) -> Pack:
     filing = find_line(reader, filing_id, code).filing if code else find_filing(reader, filing_id)
     require_unexpired(filing.pk)
     # Working out the basis at each poll would slow the build, which drops the pack anyway if the evidence changes.
-    queued = Work.objects.filter(kind=BUILD_PACK, stopped_at=None).values("key")
+    queued = live(BUILD_PACK).values("key")
     if underway := Pack.objects.filter(pk__in=queued, filing=filing, code=code, reader=reader, size=None, refusal=""):
         return underway[0]
     pack, lines = Pack(filing=filing, code=code, reader=reader), filing.lines.all()

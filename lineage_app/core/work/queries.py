@@ -13,6 +13,11 @@ def is_queued(kind: str, keys: Iterable[object]) -> bool:
     return Work.objects.filter(kind=kind, key__in=list(map(str, keys))).exists()
 
 
+def live(kind: str) -> QuerySet[Work]:
+    """Returns the work of a kind that is waiting or under way, and has tries left."""
+    return Work.objects.filter(kind=kind, stopped_at=None)
+
+
 def stopped() -> QuerySet[Work]:
     """Returns the work that has used up its tries."""
     return Work.objects.filter(stopped_at__isnull=False)

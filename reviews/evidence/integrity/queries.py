@@ -7,7 +7,7 @@ from django.urls import reverse
 
 from lineage_app.accounts.models import User
 from lineage_app.core.errors import WrongState
-from lineage_app.core.work.models import Work
+from lineage_app.core.work.queries import live
 from lineage_app.journal.models import Unsealed
 from lineage_app.journal.sealing import external_checkpoints
 from lineage_app.journal.sealing.keys import load_keys
@@ -32,7 +32,7 @@ class Status:
 def status() -> Status:
     checkpoint = Checkpoint.objects.order_by("size").last()
     since = sealed_size() + Unsealed.objects.count() - (checkpoint.size if checkpoint else 0)
-    is_under_way = Work.objects.filter(kind=VERIFY, stopped_at=None).exists()
+    is_under_way = live(VERIFY).exists()
     found = Status(Verification.objects.order_by("pk").last(), is_under_way, checkpoint, max(since, 0))
     try:
         keys = load_keys()
