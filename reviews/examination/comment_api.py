@@ -15,9 +15,10 @@ from reviews.examination import comment_actions, comments
 from reviews.examination.comments import Shown
 from reviews.filings import queries
 from reviews.filings.actions.report_parts import set_thresholds
+from reviews.filings.definition_serializers import ThresholdSerializer
 from reviews.filings.definitions import MAX_LINES, Threshold
 from reviews.filings.models import Report
-from reviews.filings.serializers import NumberField, ThresholdSerializer
+from reviews.filings.serializers import NumberField
 
 
 class MovementCommentSerializer(serializers.Serializer[Any]):

@@ -15,29 +15,31 @@ from reviews.filings.actions.adjustments import propose_adjustment
 from reviews.filings.actions.declarations import propose_declaration
 from reviews.filings.actions.reports import Defined, define_report
 from reviews.filings.declarations import find_version
+from reviews.filings.definition_serializers import ReportSerializer
 from reviews.filings.definitions import MAX_FORM_MB
 from reviews.filings.models import Report
+from reviews.filings.proof_serializers import FilingReplaysSerializer, LineDetailSerializer, NewDeclarationSerializer
 from reviews.filings.tasks.line_proofs import is_being_replayed
 from reviews.proposals.serializers import PlainReasonSerializer
 from tieout_engine.names import Name
 
-DEFINED = {200: serializers.ReportSerializer, 201: serializers.ReportSerializer, 202: CreatedSerializer}
+DEFINED = {200: ReportSerializer, 201: ReportSerializer, 202: CreatedSerializer}
 
 
 def reply_to_definition(slug: str, defined: Defined) -> Response:
     if defined.proposal:
         return Response(CreatedSerializer(defined.proposal).data, status=202)
-    report = serializers.ReportSerializer(Report.objects.get(slug=slug))
+    report = ReportSerializer(Report.objects.get(slug=slug))
     return Response(report.data, status=201 if defined.is_new else 200)
 
 
 class FilingViewSet(EndpointSet):
-    @operation(reply=serializers.ReportSerializer)
+    @operation(reply=ReportSerializer)
     def report(self, request: Request, slug: str) -> object:
         """A report's definition."""
         return get_object_or_404(Report, slug=slug)
 
-    @operation(needs=Ability.PREPARE_FILINGS, body=serializers.ReportSerializer, reply=DEFINED)
+    @operation(needs=Ability.PREPARE_FILINGS, body=ReportSerializer, reply=DEFINED)
     def define(self, request: Request, slug: str) -> Response:
         """Define a report, or replace its definition. Filings keep the one that they were made with.
 
@@ -74,7 +76,7 @@ class FilingViewSet(EndpointSet):
         actor = signed_in(request)
         return filings.discard_draft(queries.find_filing(actor, filing_id), **self.body(), actor=actor)
 
-    @operation(reply=serializers.FilingReplaysSerializer)
+    @operation(reply=FilingReplaysSerializer)
     def replays(self, request: Request, filing_id: int) -> object:
         """How the runs behind a filing fared when last replayed."""
         reader = signed_in(request)
@@ -82,14 +84,14 @@ class FilingViewSet(EndpointSet):
         is_pending, run_ids = is_being_replayed(filing), filing.run_ids()
         return {"pending": is_pending, "runs": len(run_ids), "replays": latest_replays(reader, run_ids)}
 
-    @operation(needs=Ability.REPLAY, reply=serializers.FilingReplaysSerializer)
+    @operation(needs=Ability.REPLAY, reply=FilingReplaysSerializer)
     def replay(self, request: Request, filing_id: int) -> object:
         """Replay every run behind a filing, and prove its lines again, in the background."""
         actor = signed_in(request)
         filings.replay_filing(queries.find_filing(actor, filing_id), actor=actor)
         return self.replays(request, filing_id)
 
-    @operation(reply=serializers.LineDetailSerializer)
+    @operation(reply=LineDetailSerializer)
     def line(self, request: Request, filing_id: int, code: str) -> object:
         """Whether a line ties, how, and through which runs. A blank line's `filed` is null."""
         return queries.find_line(signed_in(request), filing_id, code)
@@ -101,7 +103,7 @@ class FilingViewSet(EndpointSet):
         line, asked = queries.find_line(actor, filing_id, code), self.body()
         return propose_adjustment(line.filing, amounts={code: asked.pop("amount")}, **asked, actor=actor)
 
-    @operation(needs=Ability.DECLARE, body=serializers.NewDeclarationSerializer, reply=CREATED)
+    @operation(needs=Ability.DECLARE, body=NewDeclarationSerializer, reply=CREATED)
     def declare(self, request: Request) -> object:
         """Declare a constant in a version's SQL, or its read of another period or entity.
 

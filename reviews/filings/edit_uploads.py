@@ -8,9 +8,9 @@ from lineage_app.formats.formulas.lists import read_edit_list
 from lineage_app.formats.tables.files import unreadable
 from reviews.filings.actions.report_parts import change_edits
 from reviews.filings.actions.reports import Defined
+from reviews.filings.definition_serializers import EditSerializer
 from reviews.filings.edits.definitions import BadEdit
 from reviews.filings.models import Report
-from reviews.filings.serializers import EditSerializer
 from tieout_engine.text import quoted
 
 

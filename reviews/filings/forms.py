@@ -12,9 +12,11 @@ from lineage_app.core.web.stale import WatchedField
 from lineage_app.graph.models import TransformVersion
 from reviews.filings import footing_rules, serializers
 from reviews.filings.declarations import DeclarationKind, inputs_of
+from reviews.filings.definition_serializers import ReportSerializer
 from reviews.filings.definitions import Rule
 from reviews.filings.line_cells import LABELS, cells_of, check_cell
 from reviews.filings.line_reader import LineReader
+from reviews.filings.proof_serializers import DeclarationSerializer
 from reviews.proposals.forms import ReasonForm
 from tieout_engine.checks.periods import Relation
 from tieout_engine.errors import BadInput
@@ -37,16 +39,14 @@ class SchedulesField(forms.CharField):
 
 
 class ReportForm(forms.Form):
-    title = form_field(serializers.ReportSerializer, "title")
+    title = form_field(ReportSerializer, "title")
     slug = forms.SlugField(
         label="Short name",
         max_length=MAX_SLUG,
         required=False,
         help_text="For addresses and the API. Empty to make it from the title.",
     )
-    currency = form_field(
-        serializers.ReportSerializer, "currency", initial=DOLLAR, help_text="Its code, such as USD or EUR."
-    )
+    currency = form_field(ReportSerializer, "currency", initial=DOLLAR, help_text="Its code, such as USD or EUR.")
     lines = WatchedField()
     schedules = SchedulesField(
         label="Titles of schedules",
@@ -163,7 +163,7 @@ class DeclarationForm(ReasonForm):
             raise BadInput(f"Use one of {', '.join(DeclarationKind.values)}.", field="kind")
         super().__init__(*arguments, **options)
         self.kind, fields = kind, self.fields
-        typed = partial(form_field, serializers.DeclarationSerializer, widget=forms.TextInput)
+        typed = partial(form_field, DeclarationSerializer, widget=forms.TextInput)
         if kind == DeclarationKind.CONSTANT:
             self.heading = "Declare a constant"
             as_listed = "Exactly as the hop on a line’s page has it."

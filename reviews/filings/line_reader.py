@@ -10,8 +10,8 @@ import msgspec
 from rest_framework.exceptions import ValidationError
 
 from lineage_app.graph.name_lookup import only_dataset_called
+from reviews.filings.definition_serializers import LineSerializer
 from reviews.filings.line_cells import LABELS, PERCENTAGE, is_code, read_kind, read_selector
-from reviews.filings.serializers import LineSerializer
 from tieout_engine.errors import BadInput
 from tieout_engine.names import Name
 from tieout_engine.report_lines import Line, LineKind, Place

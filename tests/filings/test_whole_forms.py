@@ -2,9 +2,9 @@ import pytest
 from rest_framework.exceptions import ValidationError
 from rest_framework.serializers import Serializer
 
+from reviews.filings.definition_serializers import LineSerializer
 from reviews.filings.definitions import MAX_LINES
 from reviews.filings.models import Filing, Freeze, Report
-from reviews.filings.serializers import LineSerializer
 from reviews.proposals.models import Proposal
 from tests.support.forms import Tab
 

@@ -12,6 +12,7 @@ from lineage_app.formats.filed_files.kinds import proposed_kind
 from lineage_app.formats.tables.files import BadLine
 from lineage_app.formats.tables.sheets import unguarded
 from reviews.filings import footing_rules
+from reviews.filings.definition_serializers import MAX_CAPTION
 from reviews.filings.definitions import MAX_LINES
 from reviews.filings.filed_files.bindings import BindingRule, Coverage, coverage_of
 from reviews.filings.line_cells import LABELS, cells_of, check_cell, kind_in_words, read_kind, read_selector
@@ -19,7 +20,6 @@ from reviews.filings.line_changes import Change, changes_between
 from reviews.filings.line_reader import LineReader
 from reviews.filings.masked_lines import with_stored_names
 from reviews.filings.models import Report
-from reviews.filings.serializers import MAX_CAPTION
 from tieout_engine.digests import digest_of
 from tieout_engine.errors import BadInput, TooLarge
 from tieout_engine.money import DOLLAR

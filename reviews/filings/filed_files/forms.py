@@ -12,10 +12,11 @@ from lineage_app.core.web.forms import text_field
 from lineage_app.core.web.serializer_forms import SerializerForm, form_field
 from lineage_app.formats.filed_files.statements import Options
 from lineage_app.formats.tables.files import MAX_FILE_MB, check_size
+from reviews.filings.definition_serializers import ReportSerializer
 from reviews.filings.filed_files import serializers
 from reviews.filings.forms import MAX_SLUG, runs_field
 from reviews.filings.line_cells import read_selector, selector_as_text
-from reviews.filings.serializers import NewFilingSerializer, ReportSerializer
+from reviews.filings.serializers import NewFilingSerializer
 from reviews.filings.units import UNITS, in_words
 from tieout_engine.errors import BadInput, TooLarge
 from tieout_engine.money import DOLLAR, name_of

@@ -9,10 +9,11 @@ from rest_framework import serializers
 from lineage_app.core.web.api_views import validated
 from lineage_app.core.web.serializers import AmountField, CurrencyField, TextField, optional_text
 from reviews.filings import units
+from reviews.filings.definition_serializers import LineSerializer
 from reviews.filings.definitions import MAX_LINES
 from reviews.filings.filed_files.definitions import DefinitionPreview
 from reviews.filings.filed_files.models import FiledFile
-from reviews.filings.serializers import LineSerializer, ValueField
+from reviews.filings.serializers import ValueField
 from tieout_engine.formats.notations.units import UNITS
 
 PAGE_SIZE = 100

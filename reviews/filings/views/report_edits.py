@@ -19,9 +19,9 @@ from lineage_app.formats.tables.files import MAX_FILE_MB, check_size
 from reviews.filings import edit_uploads
 from reviews.filings.actions.report_parts import change_edits
 from reviews.filings.actions.reports import Defined
+from reviews.filings.definition_serializers import EditSerializer
 from reviews.filings.definitions import Edit
 from reviews.filings.models import Report
-from reviews.filings.serializers import EditSerializer
 from tieout_engine.text import quoted
 
 

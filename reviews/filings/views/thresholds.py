@@ -15,9 +15,9 @@ from lineage_app.core.web.forms import refusals_shown_on, set_currency, text_fie
 from lineage_app.core.web.listings import Column, Listing, render_page
 from lineage_app.core.web.serializer_forms import SerializerForm
 from reviews.filings.actions.report_parts import set_thresholds
+from reviews.filings.definition_serializers import ThresholdSerializer
 from reviews.filings.definitions import Threshold
 from reviews.filings.models import Report
-from reviews.filings.serializers import ThresholdSerializer
 from tieout_engine import money
 
 
