@@ -46,7 +46,7 @@ def test_the_sender_tries_again_by_itself(faulty_server, tmp_path):
         return status, b""
 
     record(client := Client(faulty_server(reply), "token", spool=tmp_path))
-    eventually(lambda: not spooled(client), "the second try")
+    eventually(lambda: not client._destination.outbox.spool.entries(), "the second try")
     assert [each["eventType"] for each in received] == ["START", "COMPLETE"]
 
 
