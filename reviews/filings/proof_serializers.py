@@ -106,11 +106,19 @@ class ReachedTableSerializer(serializers.Serializer[Any]):
     list = serializers.CharField(source="list_name", help_text="The name of the line's list that has these rows.")
 
 
+class LineTestSerializer(QualityResultSerializer):
+    """Its `run_id` is null for a limited auditor, since any entity's run can test a snapshot that they share."""
+
+    def to_representation(self, instance: Any) -> dict[str, Any]:
+        hidden = {"run_id": None} if self.context["request"].user.is_limited else {}
+        return super().to_representation(instance) | hidden
+
+
 class LineDetailSerializer(LineBriefSerializer):
     hops = HopSerializer(many=True, source="proof.steps.with_approvals.runs")
     reconciliations = ReconciledExportSerializer(many=True, source="proof.steps.reconciliations")
     sources = SourceSerializer(many=True, source="proof.steps.sources")
-    tests = QualityResultSerializer(many=True, source="proof.steps.all_tests", help_text="Of the data on its trace.")
+    tests = LineTestSerializer(many=True, source="proof.steps.all_tests", help_text="Of the data on its trace.")
     bridge = PartSerializer(many=True, source="proof.bridge")
     assumptions = serializers.ListField(child=serializers.CharField(), source="proof.cell.assumptions")
     reached = ReachedTableSerializer(

@@ -43,12 +43,17 @@ class Correction(NamedTuple):
         return digest_of(self.fault)
 
 
-def faults_of(finding: Finding) -> list[BadRows]:
-    """Returns the rows that a `source_corrected` finding is about, or none once that amendment is itself replaced."""
+def corrections_of(finding: Finding) -> list[Correction]:
+    """Returns those that a `source_corrected` finding is about. An amendment that is itself replaced has none."""
     if finding.kind != FindingKind.SOURCE_CORRECTED or not finding.checked_id:
         return []
     found = corrections_for(finding.checked_id)
-    return [each.fault for each in found if _key_of_finding(finding.checked_id, each) == finding.key][:1]
+    return [each for each in found if _key_of_finding(finding.checked_id, each) == finding.key]
+
+
+def faults_of(finding: Finding) -> list[BadRows]:
+    """Returns the rows that those corrections, which are all alike, are about."""
+    return [each.fault for each in corrections_of(finding)[:1]]
 
 
 def check_filing(filing: Filing) -> None:
@@ -200,8 +205,9 @@ def _changes_rows(fault: BadRows) -> bool:
 
 def _cause(filing: Filing, correction: Correction, lines: list[LineImpact]) -> Cause:
     impact, name = Impact(lines), quoted(correction.fault.dataset.name)
+    # It does not say which amendment, since a limited auditor may read it. See `corrections_of`.
     message = (
-        f"The amendment signed as filing {correction.amendment_id} changed or dropped rows of {name}, and this filing "
+        f"Another filing's signed amendment changed or dropped rows of {name}, and this filing "
         f"{'still rests' if impact.moved else 'may still rest'} on the old ones."
     )
     largest = max(impact.moved, key=lambda line: (bool(line.currency_of_amount), line.size), default=None)

@@ -3,7 +3,7 @@
 from decimal import Decimal
 from typing import Any, NamedTuple
 
-from msgspec import Struct
+from msgspec import Raw, Struct, json
 
 from lineage_app.formats.tables.files import some_of
 from reviews.changes.validation.outcomes import LineImpact
@@ -64,3 +64,14 @@ class Figures(Struct):
         first, *others = dict.fromkeys(remarks)
         more = " There are other reasons too." if others else ""
         return f"{counted(len(remarks), 'line')} could not be measured. {first}{more}"
+
+
+class _EncodedLines(Struct):
+    lines: list[Raw] = []
+
+
+def find_line(figures_json: str, code: str) -> Misstatement | None:
+    """Returns one line of encoded `Figures`, and decodes only those that mention its code."""
+    mention, lines = json.encode(code), json.decode(figures_json, type=_EncodedLines).lines
+    found = (json.decode(each, type=Misstatement) for each in lines if mention in bytes(each))
+    return next((each for each in found if each.impact.code == code), None)

@@ -14,7 +14,7 @@ from lineage_app.findings.models import Finding
 from lineage_app.journal.models import Act, Entry, Evidence
 from reviews.filings.models import Filing
 from reviews.incidents.faults import Fault
-from reviews.incidents.figures import Figures
+from reviews.incidents.figures import Figures, Misstatement, find_line
 from tieout_engine import money
 from tieout_engine.digests import digest_of, sha256
 
@@ -103,6 +103,9 @@ class Measurement(Evidence):
     @cached_property
     def figures(self) -> Figures:
         return msgspec.json.decode(self.figures_json, type=Figures)
+
+    def line(self, code: str) -> Misstatement | None:
+        return find_line(self.figures_json, code)
 
     @property
     def digest(self) -> str:

@@ -75,14 +75,14 @@ def filings_named(incident: Incident) -> list[dict[str, Any]]:
 
 def lines_of(some: list[Standing]) -> list[Misstatement]:
     """Returns the lines reached in these filings. A draft that was replaced has none."""
-    return [line for _, line in lines_by_standing(some)]
+    return [line for _, measurement in with_figures(some) for line in measurement.figures.lines]
 
 
-def lines_by_standing(some: list[Standing]) -> list[tuple[Standing, Misstatement]]:
-    """Returns the same lines, each with the standing that it belongs to."""
+def with_figures(some: list[Standing]) -> list[tuple[Standing, Measurement]]:
+    """Returns those that have lines, each with its whole measurement. A standing leaves the figures unread."""
     by_id = {each.measurement.pk: each for each in some if each.measurement and each.stage != Stage.REPLACED}
     measurements = Measurement.objects.in_bulk(by_id)
-    return [(each, line) for pk, each in by_id.items() for line in measurements[pk].figures.lines]
+    return [(each, measurements[pk]) for pk, each in by_id.items()]
 
 
 class Progress(NamedTuple):

@@ -109,7 +109,7 @@ class _Measurement:
             try:
                 self._patch(key, bad[key], None if None in known else used, space)
             except Unproven as unproven:
-                problems[key] = f"{unproven} {unproven.verdict.detail}".strip()
+                problems[key] = unproven.verdict.reason  # its detail may quote a row, and every role reads this
         self.impact.assumptions += reader.assumptions if self.patches else []
         sums, doubtful = [], []
         for line, dependence in dependences.items():

@@ -3,10 +3,14 @@
 from typing import Any
 
 from django import template
+from django.db.models import QuerySet
 
 from lineage_app.accounts.models import User
-from reviews.filings.models import FiledLine
+from lineage_app.findings.models import Finding
+from reviews.filings.models import FiledLine, Filing
+from reviews.filings.queries import visible_filings
 from reviews.incidents import queries
+from reviews.incidents.corrections import corrections_of
 from reviews.incidents.standings import Standing
 
 register = template.Library()
@@ -26,11 +30,17 @@ def first_unsettled(standings: list[Standing]) -> Standing | None:
 @register.inclusion_tag("incidents/line_notices.html")
 def incidents_on_line(reader: User, line: FiledLine) -> dict[str, Any]:
     """Names each incident that misstates the line, or could not be measured on it."""
-    reached = queries.lines_by_standing(queries.misstating(reader, filing=line.filing_id))
+    standings = queries.misstating(reader, filing=line.filing_id)
     return {
         "reached": [
             (standing, each.amount, each.text(each.amount and each.amount.copy_abs()))
-            for standing, each in reached
-            if each.impact.code == line.code and each.amount != 0
+            for standing, measurement in queries.with_figures(standings)
+            if (each := measurement.line(line.code)) and each.amount != 0
         ]
     }
+
+
+@register.simple_tag
+def amendments_behind(reader: User, finding: Finding) -> QuerySet[Filing]:
+    """Returns the amendments that raised a `source_corrected` finding, of those that the reader may see."""
+    return visible_filings(reader).filter(pk__in=[each.amendment_id for each in corrections_of(finding)])
