@@ -2,11 +2,14 @@ import gc
 import os
 from collections import defaultdict
 from itertools import count
+from unittest import mock
 
 import pytest
 from django.db import connection
+from django.db.migrations.state import ProjectState
 from hypothesis import HealthCheck, settings
 
+from lineage_app.core.database.schema_check import _IncrementalState
 from lineage_app.journal.triggers import install_triggers
 from tests.support.bank import Bank
 from tests.support.desk import Desk
@@ -66,6 +69,13 @@ def pytest_runtest_makereport(item, call):
     if report.skipped and os.environ.get("TESTS_MUST_NOT_SKIP"):
         report.outcome, report.longrepr = "failed", f"Skipped, which CI does not allow: {report.longrepr}"
     return report
+
+
+@pytest.fixture(scope="session")
+def django_db_setup(request):
+    """Migrates as a first start does, which is quicker than Django's own way."""
+    with mock.patch.object(ProjectState, "add_model", _IncrementalState.add_model):
+        request.getfixturevalue("django_db_setup")
 
 
 @pytest.fixture(autouse=True)

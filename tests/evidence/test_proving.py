@@ -63,6 +63,7 @@ def test_only_prove_says_that_a_line_was_proven_again(bank, pack_of):
 
 
 @pytest.mark.quick
+@pytest.mark.slow
 def test_rows_that_add_up_and_are_not_the_right_ones_are_refused(bank, pack_of):
     rows = [("e1", "a", "credit", "5.00"), ("e2", "a", "credit", "7.00"), ("e3", "a", "void", "5.00")]
     bank.sql("report", NET.format("entries"), bank.source(rows=rows))

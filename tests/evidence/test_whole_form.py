@@ -40,6 +40,7 @@ def without_entry(pack, number):
 
 
 @pytest.mark.quick
+@pytest.mark.slow
 def test_every_kind_of_line_is_verified_and_proven_again(close, pack_of):
     pack = pack_of(close.start(from_pipeline=True, values={"signer": "<CFO>"}))
     said = pack.verify("--replay", "--prove")

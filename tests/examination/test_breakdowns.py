@@ -191,6 +191,7 @@ def test_a_line_whose_rows_cannot_be_reached_has_no_breakdown(bank, ask):
 
 
 @pytest.mark.quick
+@pytest.mark.slow
 def test_a_column_that_is_tagged_since_is_masked_until_a_cleared_reader_unmasks_it(bank, people, ask):
     line, auditor = shared(bank.simple_line), people.auditor
     lists = [f"{line.path}/lists/{ask(by(line, 'kind', name))['results'][0]['list']}" for name in ("entries", "staged")]

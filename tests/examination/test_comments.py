@@ -70,6 +70,7 @@ def test_a_movement_passes_both_limits_in_its_own_terms(kind, prior, value, expe
     assert Threshold(Decimal(10), amount=Decimal(50), count=Decimal(3)).is_passed(kind, *numbers) == expected
 
 
+@pytest.mark.slow
 def test_without_a_threshold_a_comment_is_asked_for_and_blocks_nothing(desk, people):
     close = two_quarters(desk.bank)
     found = movements(close)

@@ -47,6 +47,7 @@ def readable(response):
         yield html.unescape(re.sub(r"<definedName.*?</definedName>", "", part.decode(errors="ignore")))
 
 
+@pytest.mark.slow
 def test_no_page_or_export_of_a_report_in_euros_has_dollars(bank, desk, people, settings, mailoutbox, tmp_path):
     settings.TIEOUT_EMAIL_URL = "memorymail://"
     User.objects.filter(pk=people.risk_officer.user.pk).update(email="officer@example.com")

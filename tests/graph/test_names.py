@@ -70,6 +70,7 @@ def test_personal_data_is_masked_under_every_name(bank, people):
     assert b"e1" not in people.auditor.api("GET", f"{line.path}/rows.csv").getvalue()
 
 
+@pytest.mark.slow
 def test_another_name_is_no_way_around_the_gate_or_a_change(bank, desk):
     desk.in_scope()
     desk.baseline()
@@ -98,6 +99,7 @@ def test_a_symlink_that_points_a_line_at_another_jobs_output_needs_approval(bank
     assert [each["subject"] for each in desk.open_findings("unexpected_source")] == ["make_report"]
 
 
+@pytest.mark.slow
 def test_a_symlink_does_not_borrow_the_approval_of_another_system_of_record(bank, desk, people):
     desk.in_scope()
     bank.send({"dataset": dataset("ledger", tags={"regulatory_scope": True})})
@@ -126,6 +128,7 @@ def test_a_baseline_shows_and_approves_the_names_that_events_have_joined(bank, d
     assert not messages(desk, "unexpected_source")
 
 
+@pytest.mark.slow
 def test_naming_another_original_does_not_unmask_an_export(bank):
     bank.sql("report", TOTAL, bank.source(system_of_record=None))
     line = bank.file("1136.75")

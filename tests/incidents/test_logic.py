@@ -23,6 +23,7 @@ def measured(fault):
     }
 
 
+@pytest.mark.slow
 def test_a_bad_version_reaches_the_filings_that_ran_it_and_no_others(bank, desk):
     first, second = file_quarter(bank, Q1, 100, 5), file_quarter(bank, Q2, 200, 7, entity="other")
     file_quarter(bank, Q3, 300, 9, sql=f"{WITHOUT_FEES} AND true")

@@ -57,6 +57,7 @@ def test_each_column_has_its_lines_and_says_what_it_lacks(bank, people, close):
     assert (f"/filings/{close}/lines/share" in page, f"/filings/{close}/lines/count" in page) == (True, False)
 
 
+@pytest.mark.slow
 def test_a_line_shows_the_owner_and_definition_of_its_column(bank, people, close):
     bank.send({"dataset": described(dataset("figures"), "team:reporting", total="All entries, net")})
     page = people.auditor.page(f"/filings/{close}/lines/all")

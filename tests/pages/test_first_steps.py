@@ -1,3 +1,5 @@
+import pytest
+
 from lineage_app.accounts.models import User
 from reviews.pages.first_steps import first_steps
 from reviews.signoff.blockers import Blockers
@@ -48,6 +50,7 @@ def test_only_those_who_can_take_a_step_get_its_button(bank, people):
     assert ["Confirm 1 source" in each.page("/") for each in (people.preparer, people.auditor)] == [True, False]
 
 
+@pytest.mark.slow
 def test_a_mistyped_value_is_shown_with_the_way_to_change_it(bank, desk, people):
     bank.sql("report", TOTAL, bank.source())
     bank.file("1136.57")
@@ -57,6 +60,7 @@ def test_a_mistyped_value_is_shown_with_the_way_to_change_it(bank, desk, people)
     assert 'value="1,136.57"' in people.preparer.browser.get(step.actions[1].address).text
 
 
+@pytest.mark.slow
 def test_what_is_waived_does_not_hold_up_the_signatures(bank, desk, people):
     desk.run()
     bank.file("1")

@@ -62,12 +62,14 @@ def test_the_form_shows_each_kind_in_its_own_unit_and_finds_what_needs_attention
         assert "The CFO" in page(close, "/lines", **{"lines-sort": column})
 
 
+@pytest.mark.slow
 def test_a_long_schedule_is_paged_and_repeats_its_headings(close, monkeypatch):
     monkeypatch.setattr("reviews.pages.schedules.LINES_A_PAGE", 5)
     assert [codes(close, "/schedules/RC", page=n) for n in (1, 2)] == [["a", "b", "c", "all", "none"], ["sum"]]
     assert ">Loans</td>" in page(close, "/schedules/RC", page=2)
 
 
+@pytest.mark.slow
 def test_every_route_that_takes_a_line_copes_with_every_kind(close, people):
     simple = {each.name for each in routes() if each.pattern.converters.keys() == {"filing_id", "code"}}
     asked = [(method, name, roles) for (method, name), roles in ALLOWED.items() if name in simple and roles]
@@ -90,6 +92,7 @@ def test_every_route_that_takes_a_line_copes_with_every_kind(close, people):
         people.preparer.page(path)
 
 
+@pytest.mark.slow
 def test_a_long_amendment_lists_the_values_that_changed_whatever_their_kind(bank, desk, monkeypatch):
     monkeypatch.setattr("reviews.signoff.views.COMPARED_A_PAGE", 6)
     close = Close(bank).ready()

@@ -92,6 +92,7 @@ class TestWhatIsDrawn:
         assert seen.edges == {"b>bc", "bc>c"}
         assert list(graph("bc", "graph-hops=2").boxes) == ["a", "ab", "b", "bc", "c", "cd", "d"]
 
+    @pytest.mark.slow
     def test_it_opens_on_the_reports_or_else_on_the_newest_datasets(self, people, bank, graph):
         assert "No pipeline has sent any lineage" in people.auditor.browser.get("/lineage").text
         bank.send(ran("other", "a", "b"))
@@ -170,6 +171,7 @@ class TestManyReaders:
         assert "draws at most" in full.text
 
 
+@pytest.mark.slow
 def test_its_queries_read_nothing_of_the_rest_of_the_bank(bank, graph):
     def rows_read():
         graph("staged")  # a process reads each new name once, to look for credentials, whichever page comes next
@@ -297,6 +299,7 @@ class TestMarks:
         monkeypatch.setattr(filed, "MAX_FILINGS", 1)
         assert "1 more, of other reports or entities" in graph("staged").text
 
+    @pytest.mark.slow
     def test_lines_that_do_not_fit_are_folded_and_the_weakest_is_not(self, bank, people, graph):
         shared(bank.simple_line)
         line = {"title": "Line", "dataset": {"namespace": "warehouse", "name": "report"}, "column": "value"}
@@ -310,6 +313,7 @@ class TestMarks:
         assert seen.lines[-2:] == [("13 Line", "broken"), ("▸ 4 more lines", "")]
         assert sum(badge == "proven" for _, badge in seen.row("Form", "more").lines) == 13
 
+    @pytest.mark.slow
     def test_only_the_filing_that_stands_is_shown_and_only_once_its_runs_had_ended(self, bank, graph):
         shared(bank.simple_line)
         bank.file("1.00")

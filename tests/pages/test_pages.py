@@ -118,6 +118,7 @@ def test_every_column_of_every_table_sorts_and_every_table_filters_and_exports(b
             assert exported(people.auditor, path, name, filter="no such text") == []
 
 
+@pytest.mark.slow
 def test_pages_make_no_more_queries_as_there_is_more_to_show(bank, people):
     def queries(line):
         counts = {}

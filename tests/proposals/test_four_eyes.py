@@ -5,6 +5,7 @@ import random
 from collections import Counter
 from contextlib import suppress
 
+import pytest
 from django.db import transaction
 
 from lineage_app.accounts.roles import Role
@@ -96,6 +97,7 @@ class Walk:
         assert len({person for _, person in signed}) == len(signed)
 
 
+@pytest.mark.slow
 def test_nothing_is_approved_or_signed_by_one_person_or_over_a_blocking_finding(bank, desk, people):
     desk.run(sql=None)
     bank.file("1")

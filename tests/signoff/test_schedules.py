@@ -86,6 +86,7 @@ def test_a_schedule_is_signed_off_by_its_two_people_before_the_filings_first_sig
             assert "journal entry" in verdict()
 
 
+@pytest.mark.slow
 def test_a_sign_off_lapses_only_if_one_of_its_own_lines_changes(close, desk, people):
     sign_off(close, "prepared")
     sign_off(close, "reviewed")

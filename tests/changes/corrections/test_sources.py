@@ -61,6 +61,7 @@ def test_the_filing_is_traced_again_once(line, people):
     assert Work.objects.filter(kind=FIND_WATCHERS).count() == 1
 
 
+@pytest.mark.slow
 def test_the_page_proposes_sources_keys_and_money_columns_together(line, bank, desk, people):
     desk.baseline()
     page, browser = f"/filings/{line.filing}/sources", people.preparer.browser

@@ -259,6 +259,7 @@ def test_a_day_in_an_unlikely_year_gets_a_message_at_its_field(people, day):
     people.risk_officer.api("PUT", f"{address}/assignment", {"owner": None, "due_on": day}, expect=400)
 
 
+@pytest.mark.slow
 def test_amending_leads_to_the_amendment_in_progress_and_never_replaces_it_unasked(desk, preparer):
     line = desk.ready_line()
     for meaning in ("prepared", "reviewed", "attested"):

@@ -1,5 +1,7 @@
 """A filing whose evidence has expired is still found, and is named as not measured."""
 
+import pytest
+
 from lineage_app.graph.keys import name_key
 from reviews.changes.validation.impact import as_filed, measure_filing
 from reviews.filings.queries import standing_filings_on
@@ -8,6 +10,7 @@ from tests.support.desk import TOTAL
 from tieout_engine.names import Name
 
 
+@pytest.mark.slow
 def test_a_signed_filing_is_found_before_and_after_it_expires(archive):
     with archive.years_ago(8):
         line = archive.proven_line()

@@ -63,6 +63,7 @@ def test_the_term_runs_from_the_period_where_that_is_later(archive):
     assert archive.found() == {}
 
 
+@pytest.mark.slow
 def test_an_amendment_on_other_runs_keeps_the_filing_that_it_amends(old):
     period = old.period
     with old.years_ago(6):
@@ -135,6 +136,7 @@ def test_a_late_event_starts_its_runs_term_again(archive):
     assert archive.found() == {}
 
 
+@pytest.mark.slow
 def test_a_parent_run_outlasts_the_runs_within_it(archive):
     with archive.years_ago(2):
         parent = archive.run("dag")

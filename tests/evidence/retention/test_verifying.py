@@ -2,6 +2,8 @@
 
 from datetime import UTC, datetime
 
+import pytest
+
 from lineage_app.graph.models import ExpiredRun, Run
 from reviews.evidence.retention.models import DryRun, Expiry, Hold, Listed, Release, Term
 from reviews.filings.models import Progress
@@ -12,6 +14,7 @@ from tests.support.bank import settle
 LATER = datetime(2090, 1, 1, tzinfo=UTC)
 
 
+@pytest.mark.slow
 def test_each_alteration_of_a_term_a_hold_or_an_expiry_is_named(old):
     with old.years_ago(0.1):
         recent = Run.objects.get(run_id=old.run("chart"))

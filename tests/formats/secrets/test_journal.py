@@ -176,6 +176,7 @@ def test_an_uploaded_file_stays_while_a_backup_may_need_it(people):
     assert not store.is_intact(name)
 
 
+@pytest.mark.slow
 def test_a_ciphers_key_stays_out_of_the_journal_and_an_earlier_approval_still_covers_it(desk, bank):
     desk.in_scope()
     sql = f"{TOTAL} WHERE pgp_sym_decrypt(id, '{{}}') <> ''"
@@ -208,6 +209,7 @@ def test_an_error_is_shown_only_to_row_readers_who_are_cleared(bank, people):
     assert [at for at, _, page in crawl(people.preparer, start=pages) if b"SOURCEROW" in page.getvalue()] == []
 
 
+@pytest.mark.slow
 def test_a_pack_has_an_errors_text_only_for_a_reader_who_is_cleared(bank, people, tmp_path):
     source = bank.source()
     start, end = bank.events(bank.upload(bank.compute("report", TOTAL, source)), source, sql=TOTAL)

@@ -3,6 +3,7 @@
 from importlib import import_module
 from unittest import mock
 
+import pytest
 from django.apps import apps
 
 from lineage_app.core.work.models import Work
@@ -38,6 +39,7 @@ def test_a_failure_blocks_signing_from_its_arrival_until_a_second_person_waives_
     assert "“complete” of the column “amount” could not be run" in other["message"]
 
 
+@pytest.mark.slow
 def test_a_draft_that_takes_up_corrected_data_loses_the_finding(desk, bank):
     line = desk.ready_line()
     bank.send(*checking(bank, desk.source.mention(), result()))
@@ -50,6 +52,7 @@ def test_a_draft_that_takes_up_corrected_data_loses_the_finding(desk, bank):
     desk.sign(line)
 
 
+@pytest.mark.slow
 def test_a_failure_that_an_earlier_release_stored_blocks_from_the_migration_on(desk, bank):
     line = desk.ready_line()
     with mock.patch("lineage_app.formats.openlineage.read_assertions", return_value=[]):

@@ -101,6 +101,7 @@ def test_a_removal_is_refused_if_the_dataset_feeds_a_line_again_by_the_time_of_t
     desk.decide(removal, expect=409)
 
 
+@pytest.mark.slow
 def test_a_removal_covers_only_the_names_that_it_was_proposed_with(bank, desk, people):
     tagged = {"regulatory_scope": True}
     for name in ("old", "vital"):
@@ -158,6 +159,7 @@ def test_the_original_of_an_export_is_in_scope_whatever_comes_first(bank, desk, 
     assert "still feeds a report line" in remove(desk, 409, dataset=body["dataset"])["detail"]
 
 
+@pytest.mark.slow
 def test_an_original_can_leave_once_no_line_rests_on_its_export(bank, desk, people):
     bank.send({"dataset": dataset("ledger")})
     desk.run(tags={"export_of": "ledger"})

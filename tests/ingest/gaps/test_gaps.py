@@ -116,6 +116,7 @@ def test_a_gap_opens_at_a_reader_when_the_first_writer_arrives_after_it(bank):
     assert gaps(bank) == ["no_producer"]
 
 
+@pytest.mark.slow
 def test_a_gap_opens_at_a_reader_when_its_producer_turns_out_to_have_failed(bank):
     start, end = bank.events(dataset("staged", snapshot=ONE), dataset("entries"))
     bank.send(start, end, *bank.events(dataset("report"), dataset("staged", snapshot=ONE)))
@@ -123,6 +124,7 @@ def test_a_gap_opens_at_a_reader_when_its_producer_turns_out_to_have_failed(bank
     assert gaps(bank) == ["conflicting_outcome", "no_producer"]
 
 
+@pytest.mark.slow
 def test_a_gap_opens_with_a_join_and_closes_when_that_is_revoked(bank, desk, people):
     bank.send(*bank.events(dataset("staged", snapshot=ONE), dataset("entries")))
     bank.send(*bank.events(dataset("report"), dataset("landed", snapshot=OTHER)))
@@ -133,6 +135,7 @@ def test_a_gap_opens_with_a_join_and_closes_when_that_is_revoked(bank, desk, peo
     assert gaps(bank) == []
 
 
+@pytest.mark.slow
 def test_a_gap_closes_when_its_producer_arrives_under_another_name(bank):
     bank.send(*bank.events(dataset("/lake/s", snapshot=ONE, also=["staged"]), dataset("entries")))
     written = bank.events(dataset("/lake/s", snapshot=OTHER), dataset("entries"))
