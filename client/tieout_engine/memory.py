@@ -84,21 +84,21 @@ class _Watchdog:
 
     def _run(self) -> None:
         while self.wanted.wait():
-            before = _Usage.read().resident
+            before = resident()
             while self.meters or self.wanted.wait(IDLE_SECONDS):
                 self.wanted.clear()
                 for ident, meter in self.meters.copy().items():
                     self._check(ident, meter)
                 time.sleep(TICK_SECONDS)
-            if _Usage.read().resident > before + SLACK:
-                _release()
+            if resident() > before + SLACK:
+                release()
 
     def _check(self, ident: int, meter: _Meter) -> None:
         limit = self.limit_mb * MB
         try:
             meter.update()
             if meter.used > limit and not meter.is_over:
-                _release()  # garbage does not count
+                release()  # garbage does not count
                 meter.update()
                 meter.is_over = True
         except OSError:  # the thread has ended, or the process is out of file descriptors
@@ -141,7 +141,7 @@ def limited() -> Iterator[None]:
             entry = interrupt.__traceback__
             while entry:  # its frames hold the syntax trees
                 entry.tb_next, entry = None, entry.tb_next
-            _release()
+            release()
             meter.is_over = False
             raise _limit_reached() from None
         finally:
@@ -165,7 +165,12 @@ def _is_interruptible(ident: int) -> bool:
     return modules[0].startswith(_INTERRUPTIBLE) and "importlib._bootstrap" not in modules
 
 
-def _release() -> None:
+def resident() -> int:
+    """Returns how many bytes of memory this process holds, or 0 where that cannot be measured."""
+    return _Usage.read().resident if _CAN_MEASURE else 0
+
+
+def release() -> None:
     """Gives unused memory back to the system. Syntax trees are cycles, and glibc keeps what is freed."""
     gc.collect()
     if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
