@@ -23,7 +23,7 @@ from typing import Any
 
 import psycopg
 
-from benchmarks.harness import FOLDER, peak_mb, timed
+from benchmarks.harness import FOLDER, largest_process, timed
 from benchmarks.scale.load import Connection
 from tests.support import PASSWORD
 from tests.support.events import event
@@ -198,7 +198,7 @@ def main(quarters: int) -> None:
             print(f"{large / little:.2f}×; target 2×", flush=True)
         if quarters > ROUNDS:
             measure_history(whole, quarters)
-        print(f"the largest process, outside replay: {peak_mb(whole.live):.0f} MB; target 500 MB")
+        print(f"the largest process, outside replay: {largest_process(whole.live)}; target 500 MB")
 
 
 if __name__ == "__main__":

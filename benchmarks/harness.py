@@ -20,6 +20,13 @@ from tieout_engine.traces import Ending, Hop, Read, Table, Trace
 
 T = TypeVar("T")
 FOLDER = Path(settings.TIEOUT_HOME)
+# By a part of the command line.
+_PROCESSES = {
+    "granian": "the web server",
+    "--queues=ingest": "the ingest worker",
+    "--queues=replay": "the replay worker",
+    "--scheduler": "the scheduler",
+}
 
 
 def timed(work: Callable[[], T]) -> tuple[T, float]:
@@ -32,10 +39,13 @@ def peak_child_mb() -> float:
     return resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1024
 
 
-def peak_mb(live: Live) -> float:
-    """Returns the peak memory of a server's largest process, apart from those that replay."""
-    own = (pid for pid, command in live.processes().items() if command and "backends/child.py" not in command)
-    return max(int(re.findall(r"VmHWM:\s+(\d+)", Path(f"/proc/{pid}/status").read_text())[0]) for pid in own) / 1024
+def largest_process(live: Live) -> str:
+    """Returns the name and the peak memory of a server's largest process, apart from those that replay."""
+    own = {pid: command for pid, command in live.processes().items() if command and "backends/child.py" not in command}
+    peaks = {pid: int(re.findall(r"VmHWM:\s+(\d+)", Path(f"/proc/{pid}/status").read_text())[0]) for pid in own}
+    largest = max(peaks, key=peaks.__getitem__)
+    name = next((name for word, name in _PROCESSES.items() if word in own[largest]), own[largest].replace("\0", " "))
+    return f"{name}, {peaks[largest] / 1024:.0f} MB"
 
 
 class Pipeline:

@@ -9,7 +9,7 @@ import shutil
 import statistics
 import sys
 
-from benchmarks.harness import peak_mb
+from benchmarks.harness import largest_process
 from benchmarks.scale.acknowledgement import measure_acknowledgement
 from benchmarks.scale.bank import Bank, bank
 from benchmarks.scale.filed_line import file_a_line, measure_line
@@ -54,7 +54,7 @@ def main(parts: list[str], events: int, peer_python: str) -> None:
                 measure_trace(ours, workload, target=4)
             if "line" in parts:
                 measure_line(ours, file_a_line(ours))
-            print(f"the largest process, outside replay: {peak_mb(ours.live):.0f} MB; target 500 MB", flush=True)
+            print(f"the largest process, outside replay: {largest_process(ours.live)}; target 500 MB", flush=True)
         if "age" in parts:
             with bank(postgresql, redis) as young, bank(postgresql, f"{redis.rpartition('/')[0]}/1") as old:
                 measure_age(young, old, workload, events)
@@ -62,7 +62,7 @@ def main(parts: list[str], events: int, peer_python: str) -> None:
             with bank(postgresql, redis) as ours:
                 ours.take_in((workload := Workload(500_000)).events(0, 1))
                 measure_trace(ours, workload, target=3)
-                print(f"  the largest process: {peak_mb(ours.live):.0f} MB; target 500 MB", flush=True)
+                print(f"  the largest process: {largest_process(ours.live)}; target 500 MB", flush=True)
         if "revised-trace" in parts:
             with bank(postgresql, redis) as ours:
                 for day in range(REVISIONS):

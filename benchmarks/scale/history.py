@@ -3,7 +3,7 @@
 import statistics
 from functools import partial
 
-from benchmarks.harness import peak_mb, timed
+from benchmarks.harness import largest_process, timed
 from benchmarks.scale.bank import Bank
 from benchmarks.scale.filed_line import file_a_line
 from benchmarks.scale.traces import STARTS, trace_path
@@ -26,7 +26,7 @@ def measure_age(young: Bank, old: Bank, workload: Workload, events: int) -> None
     size = "SELECT pg_database_size(current_database())"
     each = (old.value(size) - young.value(size)) / (old.count("graph_run") - young.count("graph_run"))
     print(f"  the younger database is {young.value(size) / 1e6:,.0f} MB, and a repeat run adds {each:,.0f} bytes")
-    print(f"  the largest process, outside replay: {peak_mb(old.live):.0f} MB; target 500 MB", flush=True)
+    print(f"  the largest process, outside replay: {largest_process(old.live)}; target 500 MB", flush=True)
 
 
 def _fill(bank: Bank, workload: Workload, events: int) -> str:
