@@ -5,8 +5,10 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from decimal import Decimal
 from operator import attrgetter
+from threading import Lock
 from typing import NamedTuple
 
+from cachetools import LRUCache, cached
 from django.core.cache import cache
 from django.db.models import Max, QuerySet, TextChoices, prefetch_related_objects
 
@@ -25,6 +27,7 @@ from tieout_engine.verdicts import Status
 
 # A cached count is named by all that it rests on, so this only frees the memory.
 COUNTS_KEPT_SECONDS = 24 * 3600
+MAX_CODES_KEPT = 200_000
 _same_return = attrgetter("report_id", "entity", "period")
 
 
@@ -144,12 +147,21 @@ def commented_codes(reader: User, filing: Filing) -> dict[str, bool]:
 CAN_LAPSE["comments on movements"] = commented_codes
 
 
-def commented_codes_for_a_page(reader: User, filing: Filing) -> dict[str, bool]:
+def commented_codes_for_a_page(reader: User, filing: Filing) -> Mapping[str, bool]:
     """Returns `commented_codes` for a filing that has just been read. It is cached until values or comments change."""
     if (prior := queries.prior_filing(reader, filing)) is None:
         return {}
-    key = f"codes-{_cache_keys({filing: prior})[filing.pk]}"
-    return cache.get_or_set(key, lambda: commented_codes(reader, filing), COUNTS_KEPT_SECONDS) or {}
+    return _cached_codes(reader, filing, prior)
+
+
+# Not in Django's cache, which counts its entries whatever their size.
+@cached(
+    LRUCache(MAX_CODES_KEPT, getsizeof=lambda codes: 10 + len(codes)),
+    key=lambda reader, filing, prior: _cache_keys({filing: prior})[filing.pk],
+    lock=Lock(),
+)
+def _cached_codes(reader: User, filing: Filing, prior: Filing) -> Mapping[str, bool]:
+    return commented_codes(reader, filing)
 
 
 def _is_shown(movement: LineMovement, show: str) -> bool:

@@ -16,6 +16,7 @@ from reviews.filings.definitions import Form
 from reviews.filings.edits.totals import totals_of
 from reviews.filings.models import FiledLine, Filing, LaterProof
 from tieout_engine import money
+from tieout_engine.digests import digest_of_set
 from tieout_engine.verdicts import Status
 
 FILINGS_AT_ONCE = 30
@@ -52,7 +53,7 @@ def proven_shares(filings: Sequence[Filing]) -> list[Proven]:
     later = later.filter(status__in=[Status.BROKEN, Status.RECORDED], line__proof__status=Status.PROVEN)
     by_filing = grouped(later.values_list("line__filing", "line__code"), itemgetter(0))
     lost = {each.pk: frozenset(code for _, code in by_filing[each.pk]) for each in filings}
-    keys = {each.pk: (each.pk, each.freeze.digest, lost[each.pk]) for each in filings if each.is_frozen}
+    keys = {each.pk: (each.pk, each.freeze.digest, digest_of_set(lost[each.pk])) for each in filings if each.is_frozen}
     with _lock:
         values = {pk: _signed_values[key] for pk, key in keys.items() if key in _signed_values}
     values |= _values_of([each for each in filings if each.pk not in values], lost)

@@ -4,6 +4,7 @@ It reads a few plain columns for the whole form at once, since a form has thousa
 """
 
 from collections import Counter
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -117,7 +118,7 @@ class Standing:
         return codes_by_state(self.filing)
 
     @cached_property
-    def _movements(self) -> dict[str, bool]:
+    def _movements(self) -> Mapping[str, bool]:
         return commented_codes_for_a_page(self.reader, self.filing)
 
     @cached_property

@@ -5,12 +5,17 @@ Graphviz is given sizes and never names. It runs in a process of its own, which 
 
 import subprocess
 from collections.abc import Iterator, Sequence
-from functools import cache, lru_cache
+from functools import cache
 from importlib.metadata import files
 from itertools import pairwise
+from threading import Lock
 from typing import Literal, NamedTuple
 
 import msgspec
+from cachetools import LRUCache, cached
+
+from tieout_engine.digests import digest_of
+from tieout_engine.sizes import MB
 
 TIME_LIMIT_SECONDS = 10
 POINTS_AN_INCH = 72
@@ -117,7 +122,11 @@ def _statements(shapes: Sequence[Shape], arcs: Sequence[Arc], direction: Directi
     yield "}"
 
 
-@lru_cache(maxsize=64)
+def _size_of(output: _Output) -> int:
+    return 500 + sum(200 + len(each.pos) for each in (*output.objects, *output.edges))
+
+
+@cached(LRUCache(8 * MB, getsizeof=_size_of), key=digest_of, lock=Lock())
 def run_dot(source: str) -> _Output:
     try:
         done = subprocess.run(

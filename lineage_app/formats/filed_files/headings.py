@@ -18,8 +18,12 @@ _ROLES = {
 }
 
 
-@lru_cache(maxsize=1024)
 def role_of(heading: str) -> str:
     """Returns what a heading stands for, such as "code" or "period". It is empty for any other heading."""
+    return _role_of_start(heading[:200])  # so that the cache keeps no long cell
+
+
+@lru_cache(maxsize=1024)
+def _role_of_start(heading: str) -> str:
     words = "no" if heading == "#" else normalised(heading)
     return next((role for role, pattern in _ROLES.items() if re.fullmatch(pattern, words)), "")

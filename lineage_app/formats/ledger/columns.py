@@ -156,9 +156,13 @@ def _roles_in(headings: list[str], options: Options) -> dict[str, list[int]]:
     return roles
 
 
-@lru_cache(maxsize=1024)
 def _role_of(heading: str) -> str:
-    if days_in(heading := heading[:200]):  # as in "Balance at 30/09/2026"
+    return _role_of_start(heading[:200])  # so that the cache keeps no long cell
+
+
+@lru_cache(maxsize=1024)
+def _role_of_start(heading: str) -> str:
+    if days_in(heading):  # as in "Balance at 30/09/2026"
         heading = re.split(r"\d", heading)[0]
     words = _TRAILING.sub("", normalised(re.sub(r"(?<=[a-z])(?=[A-Z])", " ", heading.replace("#", " no"))))
 
