@@ -5,6 +5,8 @@ from typing import ClassVar
 
 from django.conf import settings
 from django.db import models
+from django.db.models.fields.json import KeyTextTransform
+from django.db.models.functions import Cast
 from django.utils import timezone
 from simple_history.models import HistoricalRecords
 
@@ -183,6 +185,11 @@ class RunState(models.TextChoices):
 
 
 OUTCOME_UNKNOWN = "Outcome unknown"
+
+
+def run_parameter(name: str, through: str = "") -> Cast:
+    """Returns an expression for a run's parameter, as text. `through` is the path to the run, such as "run__"."""
+    return Cast(KeyTextTransform(name, f"{through}parameters"), models.TextField())
 
 
 class RunManager(models.Manager["Run"]):

@@ -6,8 +6,7 @@ from operator import attrgetter, itemgetter
 from typing import NamedTuple
 
 from django.db.models import Case, Count, Min, OuterRef, Q, QuerySet, Subquery, TextField, Value, When
-from django.db.models.fields.json import KeyTextTransform
-from django.db.models.functions import Cast, Coalesce, Left, Replace
+from django.db.models.functions import Coalesce, Left, Replace
 from msgspec import convert, structs
 
 from lineage_app.core.batches import grouped
@@ -22,6 +21,7 @@ from lineage_app.graph.models import (
     RunInput,
     RunOutput,
     RunState,
+    run_parameter,
 )
 from lineage_app.graph.tags import DatasetMetadata, merge_tags, metadata_of_each
 from lineage_app.snapshots.queries import snapshot_statuses
@@ -303,7 +303,7 @@ def _likely_writes(reads: Collection[RunInput], of_its_dataset: Q) -> dict[int, 
     """Returns the candidates by the input's id."""
     if not reads:
         return {}
-    period, entity = (Cast(KeyTextTransform(name, "run__parameters"), TextField()) for name in (PERIOD, ENTITY))
+    period, entity = (run_parameter(name, "run__") for name in (PERIOD, ENTITY))
     stated = {"day": Left(Replace(period, Value("-"), output_field=TextField()), 8), "entity": entity}
     by_others = RunOutput.objects.filter(of_its_dataset, ~Q(run=OuterRef("run")), state=RunState.COMPLETE)
     writes = by_others.order_by(*_LATEST_FIRST).values("pk")
@@ -315,7 +315,7 @@ def _likely_writes(reads: Collection[RunInput], of_its_dataset: Q) -> dict[int, 
     first = RunOutput.objects.filter(is_alike).values("version_key").annotate(at=Min("written_at")).values("at")
     recent = before.alias(**stated).filter(written_at__gte=OuterRef("first_written_at"))
     for_period = recent.filter(Q(day=OuterRef("day")) | Q(day__isnull=True))
-    own = Coalesce(Subquery(for_period.filter(entity=OuterRef("entity"))[:1]), Subquery(for_period[:1]))
+    own = Coalesce(Subquery(for_period.filter(Q(entity=OuterRef("entity")))[:1]), Subquery(for_period[:1]))
     has_snapshot = Q(pk__among=[read.pk for read in reads if read.snapshot])
     rows = RunInput.objects.filter(pk__among=[read.pk for read in reads])
     rows = rows.alias(**stated, first_written_at=Subquery(first))

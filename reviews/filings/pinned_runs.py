@@ -3,14 +3,10 @@
 from collections.abc import Collection, Iterable
 from copy import copy
 
-from django.db.models import TextField
-from django.db.models.fields.json import KeyTextTransform
-from django.db.models.functions import Cast
-
 from lineage_app.core.batches import grouped
 from lineage_app.graph.aliases import find_datasets
 from lineage_app.graph.keys import run_key
-from lineage_app.graph.models import Dataset, Run, RunOutput, SentRunId
+from lineage_app.graph.models import Dataset, Run, RunOutput, SentRunId, run_parameter
 from lineage_app.graph.traces import EntityNaming, successful_writes
 from reviews.filings.models import Filing
 from tieout_engine.checks.periods import period_of
@@ -68,9 +64,7 @@ def _identity(dataset: Dataset) -> str:
 
 def _for_period(filing: Filing, datasets: Iterable[Dataset]) -> list[RunOutput]:
     """Returns the datasets' writes for the filing's period, however their runs spell it, latest first."""
-    writes = successful_writes(*datasets).annotate(
-        period=Cast(KeyTextTransform(PERIOD, "run__parameters"), TextField())
-    )
+    writes = successful_writes(*datasets).annotate(period=run_parameter(PERIOD, "run__"))
     stated = writes.order_by().values_list("period", flat=True).distinct()
     return list(writes.filter(period__in=[day for day in stated if period_of({PERIOD: day or ""}) == filing.period]))
 

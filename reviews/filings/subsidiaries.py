@@ -3,11 +3,7 @@
 from collections.abc import Iterable
 from operator import attrgetter
 
-from django.db.models import TextField
-from django.db.models.fields.json import KeyTextTransform
-from django.db.models.functions import Cast
-
-from lineage_app.graph.models import RunOutput, RunState
+from lineage_app.graph.models import RunOutput, RunState, run_parameter
 from reviews.entities.groups import Groups
 from reviews.filings.models import Filing
 from tieout_engine.checks.periods import chains_of_parents
@@ -41,7 +37,7 @@ def _mark_stand_ins(reads: list[tuple[Table, list[Declared]]], filing: Filing) -
     """Marks a subsidiary's table with its nearest parent that, when the filing was pinned, wrote the dataset too."""
     datasets = {table.dataset_pk for table, _ in reads}
     writes = RunOutput.objects.filter(dataset__among=datasets, run__received_at__lte=filing.pinned_at)
-    entity = Cast(KeyTextTransform(ENTITY, "run__parameters"), TextField())
+    entity = run_parameter(ENTITY, "run__")
     written = set(writes.filter(state=RunState.COMPLETE).values_list("dataset", entity).distinct()) if reads else set()
     for table, chain in reads:
         if table.hop and (writers := [each.value for each in chain if (table.dataset_pk, each.value) in written]):

@@ -3,16 +3,13 @@
 from typing import Any, cast
 
 from django import forms
-from django.db.models import TextField
-from django.db.models.fields.json import KT
-from django.db.models.functions import Cast
 
 from lineage_app.accounts.models import User
 from lineage_app.accounts.roles import Ability
 from lineage_app.core.web.forms import LinesField, password_field
 from lineage_app.core.web.serializer_forms import form_field
 from lineage_app.graph import aliases
-from lineage_app.graph.models import Dataset, Run, RunInput, RunState, TransformVersion
+from lineage_app.graph.models import Dataset, Run, RunInput, RunState, TransformVersion, run_parameter
 from lineage_app.proofs.reconciliations.actions import upload_side
 from reviews.changes.queries import candidates_of
 from reviews.incidents import key_lists
@@ -124,9 +121,7 @@ class BadRunForm(IncidentForm):
         super().__init__(*data)
         self.run = run
         later = run.job.runs.filter(state=RunState.COMPLETE, first_event_at__gte=run.first_event_at).exclude(pk=run.pk)
-        same = {
-            name: Cast(KT(f"parameters__{name}"), TextField()) for name in (ENTITY, PERIOD) if name in run.parameters
-        }
+        same = {name: run_parameter(name) for name in (ENTITY, PERIOD) if name in run.parameters}
         alike = later.alias(**same).filter(**{name: run.parameters[name] for name in same})
         choices = {
             each.pk: _described(f"{shortened(each.run_id)}, of {each.first_event_at:%Y-%m-%d}", each.parameters)

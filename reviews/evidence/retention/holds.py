@@ -5,11 +5,10 @@ from datetime import date, datetime
 from functools import reduce
 from operator import or_
 
-from django.db.models import Exists, OuterRef, Q, QuerySet, TextField
-from django.db.models.fields.json import KT
-from django.db.models.functions import Cast, Substr
+from django.db.models import Exists, OuterRef, Q, QuerySet
+from django.db.models.functions import Substr
 
-from lineage_app.graph.models import Dataset, Run, RunInput, RunOutput
+from lineage_app.graph.models import Dataset, Run, RunInput, RunOutput, run_parameter
 from reviews.evidence.retention.models import Cover, Hold
 from reviews.evidence.retention.nested_runs import is_or_is_within
 from reviews.filings.models import Filing, TracedRun
@@ -54,8 +53,8 @@ class HoldCoverage:
     def runs(self) -> QuerySet[Run]:
         """The held runs. One that names no entity may be any entity's."""
         runs = Run.objects.alias(
-            period=Substr(Cast(KT(f"parameters__{PERIOD}"), TextField()), 1, 10),
-            entity=Cast(KT(f"parameters__{ENTITY}"), TextField()),
+            period=Substr(run_parameter(PERIOD), 1, 10),
+            entity=run_parameter(ENTITY),
         )
         of_periods = (
             Q(period__range=list(map(str, _periods(hold)))) & (Q(entity=hold.entity) | Q(entity__isnull=True))
