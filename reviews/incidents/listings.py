@@ -62,9 +62,11 @@ def of_lines(request: HttpRequest, standings: list[Standing], *, with_filings: b
     def address(line: Misstatement) -> str:
         return reverse("line", args=[line.impact.filing, line.impact.code])
 
+    lines = sorted(queries.lines_of(standings), key=lambda line: line.amount == 0)
+    is_partial = any(line.amount is None for line in lines)
     columns = [
         Column("Filing", "impact.filing", is_shown=with_filings),
-        Column("Entity", "impact.entity", is_shown=with_filings),
+        Column("Entity", "impact.entity", "code", is_shown=with_filings),
         Column("Period", "impact.period", "day", is_shown=with_filings),
         Column("Code", "impact.code", "code"),
         Column("Line", "impact.label", link=address),
@@ -72,10 +74,9 @@ def of_lines(request: HttpRequest, standings: list[Standing], *, with_filings: b
         figure("Computed", "impact.before"),
         figure("Should be", "impact.after"),
         figure("Overstated (understated)", "amount"),
-        Column("Why not measured", lambda line: line.impact.remark if line.amount is None else ""),
+        Column("Why not measured", lambda line: line.impact.remark if line.amount is None else "", is_shown=is_partial),
         Column("Currency", "impact.currency_of_amount", is_shown=False),
     ]
-    lines = sorted(queries.lines_of(standings), key=lambda line: line.amount == 0)
     return Listing(request, "lines", "Lines reached", lines, columns, empty="No line is listed.")
 
 
@@ -89,7 +90,7 @@ def of_keys(request: HttpRequest, incident: Incident, named: NamedRows, *, is_un
     columns = [
         Column("Number", "number", "count"),
         Column(", ".join(named.key_columns), lambda key: ", ".join(key.values), "code"),
-        Column("In the filings’ snapshots", lambda key: found[key.is_matched], "status"),
+        Column("In the snapshots that can be read", lambda key: found[key.is_matched], "status"),
     ]
     keys = sorted(named.keys, key=lambda key: bool(key.is_matched))
     return Listing(request, "keys", "Keys", keys, columns, on_export=record_export, has_controls=not is_unmasked)

@@ -70,7 +70,7 @@ def test_a_fix_is_measured_on_every_filing_that_stands_with_the_rows_that_moved(
         rows = rows_of(people.auditor.browser.get(f"{page}?lines-export=csv{query}"))
         return [(row["Filing"], row["Code"], row[Q1], row[Q2]) for row in rows]
 
-    assert exported("&lines-filter=other") == [("form, other", "all", "", "7.00"), ("form, other", "fee", "", "7.00")]
+    assert exported("&lines-filter=other") == [("Form, other", "all", "", "7.00"), ("Form, other", "fee", "", "7.00")]
     assert [len(exported()), len(exported("&all=1"))] == [4, 6]
 
 

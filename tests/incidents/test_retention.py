@@ -3,7 +3,8 @@
 import pytest
 
 from tests.evidence.retention.conftest import archive  # noqa: F401
-from tests.incidents.group import COLUMNS, LOANS, Group, loans
+from tests.incidents.group import COLUMNS, LOANS, SQL, Group, loans
+from tests.support.bank import settle
 
 pytestmark = pytest.mark.one_database
 
@@ -40,4 +41,14 @@ def test_a_filing_whose_evidence_has_expired_is_named_as_not_measured(old_group,
     found = old_group.filings[old_group.east]
     assert (found["stage"], found["largest"], found["materiality"]) == ("undecided", None, "not_judged")
     assert "expired" in found["why_unmeasured"]
+    assert "snapshots that can still be read" in old_group.people.auditor.page(old_group.path)
     assert old_group.decide(old_group.east, True)["stage"] == "amending"
+
+
+def test_a_recomputation_names_such_a_filing_too(old_group, archive):  # noqa: F811
+    archive.expire()
+    old_group.run("east")
+    page = f"/changes/{old_group.desk.propose('report', f'{SQL} AND amount > 200', 'v2')}/restatement"
+    old_group.people.auditor.page(page)
+    settle()
+    assert "Not measured on 1 line. The filing&#x27;s evidence expired" in old_group.people.auditor.page(page)

@@ -38,10 +38,11 @@ def restatement(request: HttpRequest, proposal_id: int, candidate_id: int | None
     if found.done < found.total and "lines-export" in request.GET:
         raise WrongState("Not every filing has been recomputed, so the export would not be whole.")
     grid = Grid(found, with_unmoved="all" in request.GET)
+    titles = {each.filing.pk: each.filing.title for each in found.filings}
     columns = [
         Column("Line", lambda row: row.latest.label),
         Column("Code", lambda row: row.latest.code, is_shown=False),
-        Column("Filing", lambda row: f"{row.latest.report}, {row.latest.entity}"),
+        Column("Filing", lambda row: f"{titles[row.latest.filing]}, {row.latest.entity}"),
         *(each for period in grid.periods for each in _period_columns(request, candidate, period)),
         Column("Currency", lambda row: row.latest.currency_of_amount, is_shown=False),
     ]
