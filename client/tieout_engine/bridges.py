@@ -128,9 +128,9 @@ def _source_in_words(trace: Trace, key: str) -> str:
 def _constants(cell: CellProof, trace: Trace) -> Iterator[Part]:
     """Yields a part for each constant in the SQL. One within a ratio or a rate has no amount, and so no part."""
     for key, proof in cell.hops.items():
-        hop = trace.tables[key].hop
-        assert hop
         for constant in proof.constants:
+            hop = trace.tables[key].hop
+            assert hop
             if constant.amount is None:
                 continue
             noun = "row or group" if constant.rows == 1 else "rows or groups"

@@ -239,7 +239,7 @@ class Trace(Struct):
 
     def read_for(self, key: str) -> str:
         """Returns the period and entity that a table was read for, if the trace has its dataset more than once."""
-        if sum(each.dataset_key == self.tables[key].dataset_key for each in self.tables.values()) < 2:
+        if [each.dataset_key for each in self.tables.values()].count(self.tables[key].dataset_key) < 2:
             return ""
         hops = (each.hop for each in self.tables.values() if each.hop)
         stated = [hop.parameters for hop in hops if any(read.table == key for read in hop.reads)]

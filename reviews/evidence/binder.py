@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator
 from functools import cached_property
+from itertools import product
 from operator import attrgetter
 from typing import NamedTuple, TypeVar
 
@@ -11,7 +12,7 @@ from django.utils.safestring import SafeString
 
 from lineage_app.accounts.limits import visible
 from lineage_app.accounts.models import User
-from lineage_app.core.batches import grouped
+from lineage_app.core.batches import batches, grouped
 from lineage_app.findings.models import Finding
 from lineage_app.graph.quality.listings import tally
 from lineage_app.graph.quality.queries import severity
@@ -40,6 +41,7 @@ M = TypeVar("M", bound=Model)
 # In the order of the summary's columns.
 STATUSES = (Status.PROVEN, Status.RECORDED, Status.BROKEN, Status.PENDING, NoNumber.ENTERED, NoNumber.BLANK)
 _FAILING = (State.FAILED, State.EXPLAINED)
+LINES_AT_ONCE = 200
 
 
 class PrintedSchedule(NamedTuple):
@@ -73,7 +75,7 @@ class TableTest(NamedTuple):
 
 
 class Binder:
-    """The sections for a filing, or for its line `code`. Give `add` each of `each_line` before showing any."""
+    """The sections for a filing, or for its line `code`. Give `add` each line of `batches` before showing any."""
 
     statuses = STATUSES
 
@@ -83,8 +85,19 @@ class Binder:
         self.shown: dict[str, ShownLine] = {}
         self._assumptions: dict[str, list[str]] = defaultdict(list)
 
-    def each_line(self) -> Iterator[FiledLine]:
-        return self.lines.with_proofs().iterator(chunk_size=5000)
+    def batches(self) -> Iterator[list[FiledLine]]:
+        """Yields the lines with their proofs, a few at a time. Unlike a prefetch, it decodes each document once."""
+        proofs = LineProof.objects.filter(line__in=self.lines)
+        is_used = Q(pk__in=proofs.values("trace_document")) | Q(pk__in=proofs.values("hops_document"))
+        documents = Document.objects.filter(is_used).in_bulk()
+        for some in batches(self.lines.select_related("proof", "later_proof").iterator(LINES_AT_ONCE), LINES_AT_ONCE):
+            for line, field in product(some, (LineProof.trace_document.field, LineProof.hops_document.field)):
+                if document := documents.get(getattr(line.proof, field.attname)):
+                    field.set_cached_value(line.proof, document)
+            yield some
+            # A line and its proof refer to each other, which would leave them all to the garbage collector.
+            for line in some:
+                LineProof.line.field.delete_cached_value(line.proof)
 
     def add(self, line: FiledLine) -> None:
         self.shown[line.code] = ShownLine.of(line)

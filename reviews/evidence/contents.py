@@ -34,7 +34,7 @@ from tieout_engine.traces import Ending, Table
 from tieout_engine.versions import ENGINE
 
 # Raise it when the same evidence would give another pack.
-BUILD_VERSION = 8
+BUILD_VERSION = 9
 
 
 class PackContents:

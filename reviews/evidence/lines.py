@@ -8,7 +8,6 @@ from typing import Any
 import msgspec
 from msgspec import structs
 
-from lineage_app.core.batches import batches
 from lineage_app.core.web.exports import csv_pieces
 from lineage_app.core.web.secrets import masker
 from lineage_app.formats.secrets.names import may_hold_a_secret
@@ -23,7 +22,6 @@ from tieout_engine.tags import TagKey
 from tieout_engine.traces import Table, Trace
 from tieout_engine.verdicts import Status
 
-LINES_A_PIECE = 200
 _TRACED = frozenset(Status)
 
 
@@ -41,6 +39,8 @@ class PackLines:
         # Each line as filing.json lists it, and the text of each document that a line names, by its hash.
         self.listed: list[dict[str, Any]] = []
         self.documents: dict[str, str] = {}
+        # By the number that rows.csv has for it: each source's namespace and snapshot, which are long.
+        self.sources: dict[int, dict[str, str]] = {}
         cells = contents.binder.lines.filter(proof__status__in=_TRACED).values_list("code", "proof__cell_json")
         self._answers = {code: name for code, cell in cells.iterator() if (name := _answer_in(cell or "{}").answer)}
         # By trace: the hops that are known to be as recorded for all of its lines.
@@ -50,17 +50,24 @@ class PackLines:
 
     def as_signed(self, on_line: Callable[[FiledLine, list[Part]], None]) -> Iterator[bytes]:
         """Yields the content of lines.jsonl, and gives `on_line` each line with its bridge."""
-        for some in batches(self._contents.binder.each_line(), LINES_A_PIECE):
+        for some in self._contents.binder.batches():
             signed = list(map(as_signed, some))
             shown = list(map(self._masked, signed))
-            for line, content, copy in zip(some, signed, shown, strict=True):
-                on_line(line, self._add(line, is_masked=copy != content))
+            bridges = [self._add(line, is_masked=a != b) for line, a, b in zip(some, signed, shown, strict=True)]
+            for line, parts in zip(some, bridges, strict=True):
+                on_line(line, parts)
             yield b"\n".join([*shown, b""])
 
     def rows(self) -> Iterator[bytes | str]:
         """Returns the content of rows.csv, which another thread can read."""
-        many = open_many(self._sources(), reader=self._contents.reader, subject={"filing": self._contents.filing.pk})
-        return chain(csv_pieces(packs.ROW_COLUMNS, ()), many.as_csv(self._answers, self._mask))
+        trace, named = self._merged_trace(), {}
+        keys = {key for each in self._contents.traces.values() for key, table in each.tables.items() if not table.hop}
+        for number, key in enumerate(sorted(keys), 1):
+            table = trace.tables[key]
+            self.sources[number] = {"namespace": self._mask(table.namespace), "snapshot": self._mask(table.snapshot)}
+            named[key] = number, self._mask(table.name)
+        many = open_many(trace, reader=self._contents.reader, subject={"filing": self._contents.filing.pk})
+        return chain(csv_pieces(packs.ROW_COLUMNS, ()), many.as_csv(self._answers, named))
 
     @property
     def replayed_traces(self) -> list[tuple[Trace, dict[str, set[str]]]]:
@@ -94,7 +101,7 @@ class PackLines:
         if (by_others := self._replayed.setdefault(digest, replayed)) != replayed:
             self._replayed[digest] = {key: by_others[key] | replayed[key] for key in by_others.keys() & replayed}
 
-    def _sources(self) -> Trace:
+    def _merged_trace(self) -> Trace:
         """Returns the tables of all the traces. One that several have keeps the tags of each, so as to mask enough."""
         tables: dict[str, Table] = {}
         for trace in self._contents.traces.values():

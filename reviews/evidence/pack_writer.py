@@ -78,6 +78,7 @@ def write_members(
         "runs": {run: {"entries": entries, "approval": approvals.get(run)} for run, entries in runs.items()},
         "snapshots": {s.name: {"member": s.member, "left_out": s.left_out} for s in snapshots.listed.values()},
         "tests": contents.tests,
+        "sources": lines.sources,
         "lines": lines.listed,
     }
     archive.add_json(packs.FILING, described)

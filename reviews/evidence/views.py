@@ -1,3 +1,4 @@
+from itertools import chain
 from typing import Any
 
 from django.contrib import messages
@@ -34,7 +35,7 @@ def evidence(request: HttpRequest, filing_id: int, code: str = "") -> HttpRespon
 def binder(request: HttpRequest, filing_id: int) -> HttpResponseBase:
     """Shows the whole filing as one document, to print."""
     contents = Binder(reader := signed_in(request), find_filing(reader, filing_id))
-    for line in contents.each_line():
+    for line in chain.from_iterable(contents.batches()):
         contents.add(line)
     return render(
         request, "evidence/binder.html", {"binder": contents, "filing": contents.filing, "now": timezone.now()}

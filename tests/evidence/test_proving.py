@@ -76,6 +76,9 @@ def test_rows_that_add_up_and_are_not_the_right_ones_are_refused(bank, pack_of):
         (pack.replacing(ROWS, ",2,e2,,", ",2,e2,2026-09-30,"), 2),
         (pack.replacing(ROWS, ",2,e2,", ",1,e1,"), 1),
         ({ROWS: shifted}, 1),
+        (pack.replacing(ROWS, ",1,entries,2,", ",9,entries,2,"), 2),
+        (pack.editing(FILING, {("sources", "1", "snapshot"): pack.table("report")[1]["snapshot"]}), 1),
+        (pack.editing(FILING, {("sources", "1", "namespace"): "other"}), 1),
     ]:
         assert f"They differ at row {row} of entries." in pack.refusal_of(changes)
 
@@ -99,7 +102,7 @@ def test_a_doctored_hop_that_is_called_proven_is_refused(bank, pack_of):
     source = pack.table("entries")
     claimed = {("cell", "sources", source[0], "rows"): 1, ("cell", "sources", source[0], "amount"): "137.75"}
     changes = pack.calling_proven(claimed | {("cell", "answer"): "0" * 64})
-    changes[ROWS] = HEADER + f"L1,warehouse,entries,{source[1]['snapshot']},1,e1,,137.75\r\n".encode()
+    changes[ROWS] = HEADER + b"L1,1,entries,1,e1,,137.75\r\n"
     assert "It comes out broken." in pack.refusal_of(changes)
     assert "the SQL that wrote report fails" in pack.verify("--replay", content=pack.forged(changes), expect=1)
 

@@ -63,7 +63,7 @@ def test_every_kind_of_line_is_verified_and_proven_again(close, pack_of):
         (pack.editing(FILING, {("lines",): pack.filing["lines"][:C] + pack.filing["lines"][ALL:]}), "lacks some"),
         ({LINE: pack.members[LINE] * 2}, "has a line that the pack does not list"),
         ({ROWS: of_a_as_b}, "Line a has other rows"),
-        ({ROWS: pack.members[ROWS] + b"c,n,d,s,1,k,,0\r\n"}, "for which the pack lists none"),
+        ({ROWS: pack.members[ROWS] + b"c,1,d,1,k,,0\r\n"}, "for which the pack lists none"),
         (pack.replacing(ROWS, "30.25", "3025e-2"), "rows.csv cannot be read"),
         ({ROWS: pack.members[ROWS].replace(HEADER, b"line\r\n")}, "has other columns"),
     ]:

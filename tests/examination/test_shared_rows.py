@@ -71,11 +71,12 @@ def test_many_lines_are_read_at_once_in_any_order(chain, monkeypatch):
     together, [alone] = answers_of(chain, range(5)), answers_of(chain, [3])
     names = [*reversed(together), together[0], alone, as_first_released(alone)]
     many = open_many(chain.trace, **AUDITOR)
-    text = b"".join(many.as_csv({f"={n}": each for n, each in enumerate(names)}, str)).decode()
+    text = b"".join(many.as_csv({f"={n}": each for n, each in enumerate(names)}, {"entries": (7, "=a")})).decode()
     listed = grouped(csv.reader(io.StringIO(text, newline="")), itemgetter(0))
     for number, name in enumerate(names):
         expected = [(row.key, row.contribution) for row in open_rows(name, chain.trace, **AUDITOR)]
-        assert [(row[5], Decimal(row[7])) for row in listed[f"'={number}"]] == expected
+        assert [(row[4], Decimal(row[6])) for row in listed[f"'={number}"]] == expected
+    assert listed["'=0"][0][1:3] == ["7", "'=a"]
     found = many.matching(dict(enumerate(names)), lambda rows: rows.with_key("3-1"))
     assert {number: rows[0].contribution for number, rows in found.items() if rows} == dict.fromkeys(
         [1, 6, 7], Decimal(2)

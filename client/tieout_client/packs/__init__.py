@@ -9,7 +9,8 @@ FORMAT = f"tieout-pack-{Format.PACK.latest}"
 MANIFEST, SIGNATURE, CHECKPOINT = "manifest.json", "manifest.sig", "checkpoint.txt"
 FILING, WORKPAPER, ENTRIES = "filing.json", "workpaper.html", "journal/entries.jsonl"
 LINES, ROWS = "lines.jsonl", "rows.csv"
-ROW_COLUMNS = ("line", "namespace", "dataset", "snapshot", "row", "key", "occurred_at", "contribution")
+# A `source` is the number under which filing.json has the dataset's namespace and snapshot.
+ROW_COLUMNS = ("line", "source", "dataset", "row", "key", "occurred_at", "contribution")
 # Ends the name of a copy whose secrets are masked. It cannot have the hash that was sealed or signed.
 MASKED = ".masked.json"
 # The entries that can quote a run. Filings, signatures, decisions and adjustments are always held to their hashes.

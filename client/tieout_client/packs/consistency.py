@@ -57,7 +57,7 @@ class Pack:
         expected = []
         # Unzipping and DuckDB do not hold the interpreter, so the rows are added up while the lines are checked.
         with ThreadPoolExecutor(1) as pool:
-            reading = pool.submit(Rows, members, self.filing["lines"], scratch)
+            reading = pool.submit(Rows, members, self.filing, scratch)
             for listed, line in zip(self.filing["lines"], self.lines(), strict=True):
                 self._check_line(listed, line)
                 self.statuses[line.status] += 1

@@ -1,5 +1,6 @@
 """Reads a pack's lines, and puts each together with the documents that it shares with others."""
 
+import io
 from collections.abc import Iterator
 from decimal import Decimal
 from functools import cache
@@ -136,7 +137,8 @@ def _contents(members: Members, listed: list[Document]) -> Iterator[tuple[bytes,
     if not members.has_shared_members:
         yield from ((members.read(each["member"]), each["member"].endswith(MASKED)) for each in listed)
         return
-    with members.open(LINES) as file:
+    # Buffered, since a zip's own readline is slow.
+    with io.BufferedReader(members.open(LINES), 1 << 20) as file:  # type: ignore[type-var]
         for each in listed:
             yield file.readline().removesuffix(b"\n"), each["is_masked"]
         require(not file.read(1), f"{LINES} has a line that the pack does not list.")

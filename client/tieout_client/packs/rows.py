@@ -10,7 +10,7 @@ import duckdb
 from tieout_client.packs import ROW_COLUMNS, ROWS, BadPack, Document, require
 from tieout_client.packs.members import Members
 from tieout_engine import money
-from tieout_engine.backends.values import literal
+from tieout_engine.backends.values import literal, relation_of
 from tieout_engine.formats.csv_snapshots import MAX_LINE_LENGTH
 
 _HEADER = f"{','.join(ROW_COLUMNS)}\r\n".encode()
@@ -25,12 +25,13 @@ _OFFLINE = {"autoinstall_known_extensions": False, "autoload_known_extensions": 
 class Rows:
     """Holds a pack's source rows, unzipped. Making one raises BadPack if they cannot be read."""
 
-    def __init__(self, members: Members, listed: list[Document], scratch: Path) -> None:
-        self.path = scratch / ROWS
+    def __init__(self, members: Members, filing: Document, scratch: Path) -> None:
+        self.path, listed = scratch / ROWS, filing["lines"]
         if members.has_shared_members:
             members.extract(ROWS, self.path)
+            self._sources = [(n, each["namespace"], each["snapshot"]) for n, each in filing["sources"].items()]
         else:
-            _gather(members, listed, self.path)
+            self._sources = _gather(members, listed, self.path)
         with self.path.open("rb") as file:
             require(file.read(len(_HEADER)) == _HEADER, f"{ROWS} has other columns than a pack's.")
         # By code: how many rows the line has, and the sum of their contributions.
@@ -45,6 +46,12 @@ class Rows:
 
     @property
     def relation(self) -> str:
+        """Returns SQL for the rows, each with the namespace and the snapshot of its source."""
+        sources = relation_of(dict.fromkeys(("source", "namespace", "snapshot"), "VARCHAR"), self._sources)
+        return f"(FROM {self._file} LEFT JOIN {sources} USING (source))"
+
+    @property
+    def _file(self) -> str:
         return f"read_csv({literal(self.path)}, {_OPTIONS})"
 
     def label_of(self, code: str) -> str:
@@ -56,7 +63,7 @@ class Rows:
         is_number = r"contribution IS NULL OR regexp_full_match(contribution, '-?\d*\.?\d+')"
         digits = f"if({is_number}, replace(contribution, '.', ''), error('A contribution is not a number.'))"
         places = "strlen(split_part(contribution, '.', 2))"
-        query = f"SELECT line, {places}, count(*), sum(CAST({digits} AS HUGEINT)) FROM {self.relation} GROUP BY ALL"
+        query = f"SELECT line, {places}, count(*), sum(CAST({digits} AS HUGEINT)) FROM {self._file} GROUP BY ALL"
         try:
             with duckdb.connect(config={**_OFFLINE, "threads": 2, "temp_directory": str(scratch)}) as database:
                 return database.execute(query).fetchall()
@@ -64,13 +71,15 @@ class Rows:
             raise BadPack(f"{ROWS} cannot be read: {str(error).splitlines()[0]}") from error
 
 
-def _gather(members: Members, listed: list[Document], path: Path) -> None:
-    """Writes the rows of a pack of format 1 or 2, which has a file for each line, as one file."""
+def _gather(members: Members, listed: list[Document], path: Path) -> list[tuple[str, str, str]]:
+    """Writes the rows of a pack of format 1 or 2, which has a file for each line, as one file. Returns its sources."""
+    numbers: dict[tuple[str, str], str] = {}
     csv.field_size_limit(2**31 - 1)
     with path.open("w", encoding="utf-8", newline="") as whole:
         (writer := csv.writer(whole)).writerow(ROW_COLUMNS)
         for each in (each for each in listed if each["rows"]):
             with io.TextIOWrapper(members.open(each["rows"]), "utf-8", newline="") as file:
-                writer.writerows(
-                    [each["code"], *(row[name] for name in ROW_COLUMNS[1:])] for row in csv.DictReader(file)
-                )
+                for row in csv.DictReader(file):
+                    source = numbers.setdefault((row["namespace"], row["snapshot"]), str(len(numbers)))
+                    writer.writerow([each["code"], source, *(row[name] for name in ROW_COLUMNS[2:])])
+    return [(number, *source) for source, number in numbers.items()]

@@ -268,22 +268,19 @@ class ManyRows:
     reader: User
     subject: Mapping[str, Any]
 
-    def as_csv(self, names: Mapping[str, str], mask: Callable[[str], str]) -> Iterator[bytes]:
+    def as_csv(self, names: Mapping[str, str], sources: Mapping[str, tuple[int, str]]) -> Iterator[bytes]:
         """Returns the rows of labelled answers as CSV, without a header. Another thread can read the pieces.
 
-        A row has its label, its table's namespace, name and snapshot through `mask`, and then its number, key, time and
-        contribution.
+        A row has its label, the number and the name that `sources` has for its table's key, and then its own number,
+        key, time and contribution.
         """
         labels, numbered = list(map(as_field, names)), dict(enumerate(names.values()))
         tables = values.relation_of(
-            dict.fromkeys(("source", "namespace", "dataset", "snapshot"), "VARCHAR"),
-            [
-                (key, *(as_field(mask(each)) for each in (table.namespace, table.name, table.snapshot)))
-                for key, table in self.trace.tables.items()
-            ],
+            {"source": "VARCHAR", "number": "INTEGER", "dataset": "VARCHAR"},
+            [(key, number, as_field(name)) for key, (number, name) in sources.items()],
         )
         texts = ", ".join(map(as_field_in_sql, ("key", "occurred_at")))
-        columns = f"label, namespace, dataset, snapshot, _row + 1, {texts}, contribution"
+        columns = f"label, number, dataset, _row + 1, {texts}, contribution"
         files = []
         for (digest,), numbers in answers.by_files({number: [name] for number, name in numbered.items()}).items():
             rows = self._in_file(digest, partial(answers.relation_of_many, {n: numbered[n] for n in numbers}))

@@ -208,7 +208,7 @@ class TestTheExaminersDay:
 
         # With the server's own key, one amount is credited to a row that does not exist.
         members = members_of((path := tmp_path / arguments[1]).read_bytes())
-        members[ROWS] = re.sub(rb"(sha256:\w+),\d+,", rb"\1,99999999,", members[ROWS], count=1)
+        members[ROWS] = re.sub(rb"(\n[^,]+,\d+,[^,]+),\d+,", rb"\1,99999999,", members[ROWS], count=1)
         keys = msgspec.json.decode((demo.folder / "home/demo/journal-key").read_bytes(), type=Keys)
         path.write_bytes(signed(members, keys.current))
         status, said = verify()
