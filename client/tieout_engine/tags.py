@@ -14,6 +14,7 @@ class TagKey(Choices):
     REFERENCE = "reference", "Mapping table: new content needs review"
     SCOPE = "regulatory_scope", "In regulatory scope"
     ROW_KEY = "row_key", "Column that identifies a row"
+    APPEND_ONLY = "append_only", "Topic or table that only grows: its rows are linked by key"
     AMOUNT = "amount", "Column that holds money"
     OCCURRED_AT = "occurred_at", "Column with the time of the transaction"
     PII = "pii", "Column with personal data"

@@ -13,7 +13,7 @@ from tieout_engine.sql.parser import folded
 from tieout_engine.tags import CSV_ENCODING, HeldTag, TagKey
 
 MAX_HOPS = 1000
-# What a `Hop` stores as its run and its job where it has neither: a reconciliation, or logic that is only proposed.
+# What a `Hop` stores as its run and its job where it has neither: a reconciliation, a link, or proposed logic.
 NO_RECORD = 0
 
 
@@ -37,6 +37,8 @@ class Read(Struct):
     is_inferred: bool = False
     # The same bytes, from a run that cannot be the one that was read.
     is_written_later: bool = False
+    # Where the table has `batches`: the one that the hop's first run read. Each later run read the next.
+    first_batch: int | UnsetType = UNSET
 
 
 class Carried(Struct):
@@ -86,8 +88,27 @@ class Declared(Struct, frozen=True):
     as_of: date | UnsetType = UNSET
 
 
+class FoldedRun(Struct, array_like=True, frozen=True, gc=False):
+    """Names one of the runs that a hop stands for. A hop can have tens of thousands, so it is stored as an array."""
+
+    pk: int
+    run_id: str
+    # Its reporting date, where that is not the hop's.
+    period: str = ""
+
+
+class Link(Struct):
+    """Says that no run made a table: it is what was read of a dataset, and the hop's inputs are what was written."""
+
+    # For each batch that was written, oldest first: the input that has it. Each input has its own in that order.
+    order: list[int]
+
+
 class Hop(Struct):
-    """Holds the run that wrote a table: its job, its logic and what it read."""
+    """Holds the run that wrote a table: its job, its logic and what it read.
+
+    A folded hop stands for several runs of one job and one version, and its other fields are those of the last.
+    """
 
     run_pk: int
     run_id: str
@@ -114,6 +135,18 @@ class Hop(Struct):
     engine: str = ""
     # On a subsidiary's run: the nearest parent, up to the one that read its table, that writes the dataset too.
     read_in_place_of: str | UnsetType = UNSET
+    # On a folded hop: all of its runs, oldest first.
+    runs: list[FoldedRun] | UnsetType = UNSET
+    link: Link | UnsetType = UNSET
+
+    @property
+    def every_run(self) -> list[FoldedRun]:
+        """Returns the runs that it stands for, whether it is folded or not."""
+        return self.runs or [FoldedRun(self.run_pk, self.run_id)]
+
+    @property
+    def run_pks(self) -> list[int]:
+        return [run.pk for run in self.every_run]
 
     @property
     def record_files(self) -> list[str]:
@@ -155,7 +188,7 @@ class Table(Struct):
     tags: list[HeldTag]
     hop: Hop | None = None
     ending: Ending | None = None
-    # On a source, the reconciliation that bears on it. With a hop, ask `run` or `reconciliation` which kind it is.
+    # On a source, the reconciliation that bears on it. With a hop, ask `run`, `link` or `reconciliation` its kind.
     reconciliation_pk: int | None = None
     # On a source, what reconciling it showed, or why that cannot be done.
     completeness: str = ""
@@ -164,11 +197,17 @@ class Table(Struct):
     has_expired: bool = False
     # A CSV's, as chosen when it was stored. Left out where there is none, so that older traces keep their digests.
     encoding: str | UnsetType = UNSET
+    # Set where the snapshot is a list that Tieout made, with an entry for each run that wrote or read it: how many.
+    batches: int | UnsetType = UNSET
 
     @property
     def run(self) -> Hop | None:
-        """Returns the hop that wrote the table, unless it is a source or a reconciled export."""
-        return None if self.reconciliation_pk else self.hop
+        """Returns the hop that wrote the table, unless it is a source, a reconciled export or a link."""
+        return None if self.reconciliation_pk or self.link else self.hop
+
+    @property
+    def link(self) -> Link | None:
+        return (self.hop.link or None) if self.hop else None
 
     @property
     def reconciliation(self) -> ReconciliationHop | None:
@@ -235,7 +274,7 @@ class Trace(Struct):
 
     @property
     def run_pks(self) -> set[int]:
-        return {table.run.run_pk for table in self.tables.values() if table.run}
+        return {pk for table in self.tables.values() if table.run for pk in table.run.run_pks}
 
     def read_for(self, key: str) -> str:
         """Returns the period and entity that a table was read for, if the trace has its dataset more than once."""
