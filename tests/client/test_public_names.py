@@ -5,7 +5,7 @@ from importlib import import_module
 import pytest
 
 PUBLIC = {
-    "tieout_client": "Client Query Run Snapshot",
+    "tieout_client": "Client Query Run Snapshot Stream",
     "tieout_client.items": "Cardinality Collector JsonLines Node Options Outcome Overflow Pipeline Record Report "
     "Stream TieoutSink Tracked Tracker log_record log_report set_default_report_sinks",
     "tieout_client.testing": "Dataset Edge Lineage ServerRefused ServerUnreachable assert_approved assert_provenance "

@@ -15,8 +15,10 @@ import pytest
 from lineage_app.journal.sealing.keys import Keys
 from tests.support import PASSWORD
 from tests.support.live import TIEOUT, installation
+from tests.support.manual import commands
 from tests.support.services import eventually
 from tieout_client import Client, Query, Snapshot
+from tieout_client.api import ServerRefused
 from tieout_client.emit.spool import EntryKind
 from tieout_client.proofs.notes import Checkpoint
 from tieout_client.testing import assert_approved, assert_provenance, assert_reproducible, get_lineage
@@ -147,6 +149,38 @@ def test_the_gate_takes_sql_files_and_opens_one_change(live, tokens, pipeline, t
 
 
 @pytest.mark.one_database
+def test_the_manuals_one_call_proves_a_line_back_to_a_retired_system(live, tokens, pipeline, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    database, example = duckdb.connect(), {}
+    database.execute("CREATE TABLE loans AS FROM (VALUES ('007', 10.25), ('8', 4.00)) AS t(LN_NO, amount)")
+    database.execute("COPY loans TO 'loans.parquet'; COPY (SELECT LN_NO AS id, amount FROM loans) TO 'export.parquet'")
+    exec(commands("gaps.md", "Reconcile an export", "python"), example)
+    original, export = example["original"], example["export"]
+    sql = "SELECT sum(amount) AS total FROM export"
+    period = {"reporting_date": "2026-09-30", "entity": "bank"}
+    with Client().run("finance", "loans", inputs=[export], sql=sql, parameters=period) as run:
+        run.output(Snapshot("finance", "loans_total", Query(database, "SELECT sum(amount) AS total FROM loans")))
+    assert Client().flush()
+    preparer, dataset = live.token("preparer", "preparer"), {"namespace": "finance", "name": "loans_total"}
+    line = {"code": "L", "title": "Loans", "dataset": dataset, "column": "total"}
+    live.send("PUT", "/reports/loans", preparer, {"title": "Loans", "lines": [line]})
+    filed = {"entity": "bank", "period": "2026-09-30", "rounding": "0.01", "values": {"L": "14.25"}}
+    address = f"/filings/{live.send('POST', '/reports/loans/filings', preparer, filed)['id']}/lines/L"
+    live.settle(preparer)
+    assert live.get(address, preparer)["status"] == "proven"
+    rows = live.request("GET", f"/api/v1{address}/rows.csv", preparer)[1].decode().split()[1:]
+    assert sorted(row.rpartition(",")[0] for row in rows) == ["loanserv,loans,007", "loanserv,loans,8"]
+
+    short = Snapshot("loanserv", "short", Query(database, "FROM loans WHERE amount > 5"))
+    result = Client().reconcile(original, short)
+    assert (bool(result), result.state, "1 only on the left" in result.summary) == (False, "differs", True)
+    with pytest.raises(ServerRefused, match="LN_NO"):
+        Client().reconcile(original, export)
+    with pytest.raises(ValueError, match="row_key"):
+        Client().reconcile(export, original)
+
+
+@pytest.mark.one_database
 def test_the_client_installs_and_runs_alone_without_django(live, tokens, pipeline, tmp_path):
     source, python = Path(__file__).parents[2] / "client", tmp_path / "env/bin/python"
     subprocess.run([sys.executable, "-m", "venv", "--without-pip", tmp_path / "env"], check=True)
@@ -157,6 +191,8 @@ def test_the_client_installs_and_runs_alone_without_django(live, tokens, pipelin
     script = (
         "import importlib.util, tieout_client, tieout_client.items, tieout_client.testing, tieout_client.cli\n"
         "assert not any(map(importlib.util.find_spec, ['django', 'duckdb']))\n"
+        "a, b = (tieout_client.Snapshot('n', name, fields={'id': 'INT'}, row_key='id') for name in 'ab')\n"
+        "with tieout_client.Client().stream('finance', 'copy', reads=a, writes=b) as stream: stream.add({'id': 1})\n"
         "with tieout_client.Client().run('finance', 'alone'): pass\n"
         "print(tieout_client.testing.get_lineage('alone').state)"
     )

@@ -7,10 +7,10 @@ from pathlib import Path
 DOCS = Path(__file__).parents[2] / "docs"
 
 
-def commands(page, heading):
-    """The shell blocks under one heading."""
+def commands(page, heading, language="sh"):
+    """The shell blocks under one heading, or those in another language."""
     section = (DOCS / page).read_text().split(f"\n## {heading}\n")[1].split("\n## ")[0]
-    blocks = re.findall(r"```sh\n(.*?)```", section, re.DOTALL)
+    blocks = re.findall(rf"```{language}\n(.*?)```", section, re.DOTALL)
     assert blocks, f"{page} has no commands under {heading}"
     return "".join(blocks)
 

@@ -4,13 +4,17 @@ import functools
 import inspect
 import os
 import sys
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
-from tieout_client.emit import code, events, machine
+from tieout_client.emit import code, events, machine, reconciliations
+from tieout_client.emit.batches import IsStored
 from tieout_client.emit.outbox import Destination
+from tieout_client.emit.reconciliations import Reconciliation
 from tieout_client.emit.runs import JobSpec, Run
 from tieout_client.emit.snapshots import Snapshot
+from tieout_client.emit.spool import MB
+from tieout_client.emit.streams import BatchLimits, Stream
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -47,8 +51,6 @@ class Client:
 
         `version` defaults to the calling code's git commit or digest, and `time_zone` to the machine's.
         """
-        if not (namespace.strip() and job.strip()):
-            raise ValueError("A job needs a namespace and a name.")
         logic = JobSpec(
             namespace,
             job,
@@ -56,7 +58,7 @@ class Client:
             sql,
             dialect,
             dict(parameters or {}),
-            {**(tags or {}), **({events.SCOPE_TAG: True} if regulatory_scope else {})},
+            _job_tags(tags, regulatory_scope),
             machine.time_zone() if time_zone is None else time_zone,
         )
         return Run(self._destination, logic, inputs)
@@ -97,6 +99,54 @@ class Client:
 
         return decorate
 
+    def stream(
+        self,
+        namespace: str,
+        job: str,
+        *,
+        reads: Snapshot,
+        writes: Snapshot,
+        is_stored: IsStored | None = None,
+        version: str | None = None,
+        regulatory_scope: bool = False,
+        tags: Mapping[str, object] | None = None,
+        max_rows: int = 10_000,
+        max_mb: float = 8,
+        max_seconds: float = 300,
+    ) -> Stream:
+        """Returns a stream for a producer or a consumer, once it has spooled what an earlier process left.
+
+        `reads` needs `fields` and a `row_key`, and `writes` defaults to the same. `is_stored(key, run_id)` says whether
+        that run stored the row whose key has this text, by column.
+        """
+        if min(max_rows, max_mb, max_seconds) <= 0:
+            raise ValueError("max_rows, max_mb and max_seconds have to be above zero.")
+        version = code.version_of(sys._getframe(1).f_code.co_filename) if version is None else version
+        logic = JobSpec(namespace, job, version, "", "", {}, _job_tags(tags, regulatory_scope), machine.time_zone())
+        limits = BatchLimits(max_rows, max_mb * MB, max_seconds)
+        return Stream(self._destination, logic, reads, writes, limits, is_stored)
+
+    def reconcile(
+        self,
+        original: Snapshot,
+        export: Snapshot,
+        *,
+        columns: Mapping[str, str] | None = None,
+        ignore: Sequence[str] = (),
+        wait: float = 600,
+    ) -> Reconciliation:
+        """Declares a system of record and its export, and has the server compare them by the original's `row_key`.
+
+        `columns` maps the original's names to the export's. The result is true for a match. Unlike a run, this waits
+        for the server, and raises ServerUnreachable or ServerRefused.
+        """
+        ignored = [ignore] if isinstance(ignore, str) else ignore
+        return reconciliations.reconcile(self._destination, original, export, columns or {}, ignored, wait)
+
     def flush(self, seconds: float = 60) -> bool:
         """Sends what is spooled now, and says whether all of it went. A pipeline need not call it."""
         return self._destination.outbox.sender.flush(seconds)
+
+
+def _job_tags(tags: Mapping[str, object] | None, regulatory_scope: bool) -> dict[str, object]:
+    return {**(tags or {}), **({events.SCOPE_TAG: True} if regulatory_scope else {})}

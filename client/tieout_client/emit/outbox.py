@@ -85,19 +85,28 @@ class Outbox:
                 self._mark_gap(number)
 
     def add(self, kind: EntryKind, content: bytes | Path, label: str = "") -> None:
-        """Spools a file. One that is lost takes a number, as an event does, so that the server hears of it."""
+        """Spools a file, or notes its loss."""
         if not self._add(kind, content, label):
-            with self._numbering:
-                self._last_number += 1
-                self._mark_gap(self._last_number)
+            self.note_loss()
+
+    def note_loss(self, cause: OSError | None = None) -> None:
+        """Takes a number for something that is lost, as an event does, so that the server hears of it."""
+        if cause:
+            self._complain(cause)
+        with self._numbering:
+            self._last_number += 1
+            self._mark_gap(self._last_number)
+
+    def _complain(self, cause: OSError) -> None:
+        if time.monotonic() > self._complained_at + COMPLAIN_EVERY_SECONDS:
+            self._complained_at = time.monotonic()
+            logger.error("Lineage is being lost, since %s. Tieout will show a gap.", cause)
 
     def _add(self, kind: EntryKind, content: bytes | Path, label: str = "") -> bool:
         try:
             entry = self.spool.add(kind, content, label)
         except OSError as error:
-            if time.monotonic() > self._complained_at + COMPLAIN_EVERY_SECONDS:
-                self._complained_at = time.monotonic()
-                logger.error("Lineage is being lost, since %s. Tieout will show a gap.", error)
+            self._complain(error)
             return False
         self.sender.notice(entry)
         self.is_owed_a_flush = True

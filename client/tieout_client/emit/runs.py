@@ -33,6 +33,34 @@ class JobSpec:
     tags: Mapping[str, object]
     time_zone: str
 
+    def __post_init__(self) -> None:
+        if not (self.namespace.strip() and self.job.strip()):
+            raise ValueError("A job needs a namespace and a name.")
+
+    def event(
+        self, kind: str, run_id: str, inputs: list[events.Document], outputs: list[events.Document], error: str = ""
+    ) -> events.Document:
+        is_stated = self.parameters.get("time_zone") is not None
+        zone = machine.zone_parameter(self.time_zone) if self.sql and not is_stated else {}
+        run_facets = events.facets(
+            executionParameters={"parameters": _pairs({**zone, **self.parameters})},
+            errorMessage={"message": error, "programmingLanguage": "python"} if error else None,
+            processing_engine=machine.duckdb_facet() if self.sql and self.dialect.lower() in ("", "duckdb") else None,
+            tieout_client={"timeZone": self.time_zone},
+        )
+        job_facets = events.facets(
+            sql={"query": self.sql, "dialect": self.dialect} if self.sql else None,
+            sourceCodeLocation={"type": "git", "url": "", "version": self.version} if self.version else None,
+            tags={"tags": _pairs(self.tags)} if self.tags else None,
+        )
+        return events.envelope("RunEvent") | {
+            "eventType": kind,
+            "run": {"runId": run_id, "facets": run_facets},
+            "job": {"namespace": self.namespace, "name": self.job, "facets": job_facets},
+            "inputs": inputs,
+            "outputs": outputs,
+        }
+
 
 class Run:
     """Records one run. Work from `inputs`, the path of each input's frozen copy by name and by (namespace, name)."""
@@ -75,7 +103,7 @@ class Run:
 
     def output(self, *snapshots: Snapshot) -> None:
         """Records the run's outputs. It copies and hashes them as they are now, so call it once they are written."""
-        lineages = [self._lineage(each) for each in snapshots]
+        lineages = [column_lineage(each, self._wanted) for each in snapshots]
         for each, lineage in zip(self._freeze(snapshots), lineages, strict=True):
             self._written[each.snapshot.namespace, each.snapshot.name] = each.mention(columnLineage=lineage)
 
@@ -125,18 +153,6 @@ class Run:
             self._leaving.push(stack.pop_all())
         return frozen
 
-    def _lineage(self, output: Snapshot) -> events.Document | None:
-        read, fields = {each.name: each for each in self._wanted}, {}
-        for column, origin in (output.carries or {}).items():
-            name = max((each for each in read if origin.startswith(f"{each}.")), key=len, default=None)
-            if name is None:
-                raise ValueError(f"`carries` gives {origin!r}, which is not input.column for an input of this run.")
-            stated = {"namespace": read[name].namespace, "name": name, "field": origin[len(name) + 1 :]}
-            fields[column] = {
-                "inputFields": [stated | {"transformations": [{"type": "DIRECT", "subtype": "IDENTITY"}]}]
-            }
-        return {"fields": fields} if fields else None
-
     def _with_checks(self, mention: events.Document, *, is_output: bool) -> events.Document:
         if not (results := self._checks.get((mention["namespace"], mention["name"], is_output))):
             return mention
@@ -144,28 +160,21 @@ class Run:
         return mention | ({"facets": mention["facets"] | stated} if is_output else {"inputFacets": stated})
 
     def _emit(self, kind: str, error: str = "") -> None:
-        logic = self._logic
-        is_stated = logic.parameters.get("time_zone") is not None
-        zone = machine.zone_parameter(logic.time_zone) if logic.sql and not is_stated else {}
-        run_facets = events.facets(
-            executionParameters={"parameters": _pairs({**zone, **logic.parameters})},
-            errorMessage={"message": error, "programmingLanguage": "python"} if error else None,
-            processing_engine=machine.duckdb_facet() if logic.sql and logic.dialect.lower() in ("", "duckdb") else None,
-            tieout_client={"timeZone": logic.time_zone},
-        )
-        job_facets = events.facets(
-            sql={"query": logic.sql, "dialect": logic.dialect} if logic.sql else None,
-            sourceCodeLocation={"type": "git", "url": "", "version": logic.version} if logic.version else None,
-            tags={"tags": _pairs(logic.tags)} if logic.tags else None,
-        )
-        event = events.envelope("RunEvent") | {
-            "eventType": kind,
-            "run": {"runId": self.id, "facets": run_facets},
-            "job": {"namespace": logic.namespace, "name": logic.job, "facets": job_facets},
-            "inputs": [self._with_checks(each.mention(), is_output=False) for each in self._read],
-            "outputs": [self._with_checks(each, is_output=True) for each in self._written.values()],
-        }
-        self._destination.outbox.add_event(event)
+        inputs = [self._with_checks(each.mention(), is_output=False) for each in self._read]
+        outputs = [self._with_checks(each, is_output=True) for each in self._written.values()]
+        self._destination.outbox.add_event(self._logic.event(kind, self.id, inputs, outputs, error))
+
+
+def column_lineage(output: Snapshot, inputs: Iterable[Snapshot]) -> events.Document | None:
+    """Returns the facet that states what an output `carries`."""
+    read, fields = {each.name: each for each in inputs}, {}
+    for column, origin in (output.carries or {}).items():
+        name = max((each for each in read if origin.startswith(f"{each}.")), key=len, default=None)
+        if name is None:
+            raise ValueError(f"`carries` gives {origin!r}, which is not input.column for an input of this run.")
+        stated = {"namespace": read[name].namespace, "name": name, "field": origin[len(name) + 1 :]}
+        fields[column] = {"inputFields": [stated | {"transformations": [{"type": "DIRECT", "subtype": "IDENTITY"}]}]}
+    return {"fields": fields} if fields else None
 
 
 def _pairs(values: Mapping[str, object]) -> list[dict[str, str]]:

@@ -15,7 +15,7 @@ from tieout_client.emit import databases, events
 from tieout_client.emit.databases import Columns, Query
 
 _COLUMN_TAGS = ("row_key", "amount", "occurred_at", "pii")
-_DATASET_TAGS = ("system_of_record", "reference", "regulatory_scope", "export_of", "csv_encoding")
+_DATASET_TAGS = ("system_of_record", "reference", "regulatory_scope", "export_of", "csv_encoding", "append_only")
 
 
 @dataclass(frozen=True)
@@ -24,7 +24,8 @@ class Snapshot:
 
     namespace: str
     name: str
-    source: Any
+    # None only for a stream, which is given its records.
+    source: Any = None
     _: KW_ONLY
     # Each column's type. A CSV needs them, or it is read as text.
     fields: Mapping[str, str] | None = None
@@ -35,6 +36,8 @@ class Snapshot:
     system_of_record: bool = False
     reference: bool = False
     regulatory_scope: bool = False
+    # A topic or a table that only grows. Its rows are linked by `row_key` to the batches that wrote them.
+    append_only: bool = False
     export_of: str = ""
     # Such as "windows-1250". Without it, the server detects a CSV's encoding.
     csv_encoding: str = ""
@@ -44,6 +47,10 @@ class Snapshot:
     @property
     def _is_file(self) -> bool:
         return isinstance(self.source, str | os.PathLike)
+
+    @property
+    def _key(self) -> list[str]:
+        return list(filter(None, [self.row_key] if isinstance(self.row_key, str) else self.row_key))
 
     def _tags(self) -> list[events.Document]:
         tags = [{"key": key, "value": events.as_text(value)} for key in _DATASET_TAGS if (value := getattr(self, key))]

@@ -60,6 +60,8 @@ class Spool:
     def __init__(self, folder: Path, limit_mb: float) -> None:
         self.folder, self.limit = folder, limit_mb * MB
         self.queue, self.refused = folder / "queue", folder / "refused"
+        # The batches that streams have open, or left open.
+        self.batches = folder / "batches"
         self._owner, self._numbers = uuid.uuid4().hex, count()
         self._work: Path | None = None
         self._used: Counter[bool] = Counter()  # by whether it is rows

@@ -12,6 +12,31 @@ class Overflow(RuntimeError):
 
 @dataclass(frozen=True, kw_only=True)
 class Options:
+    """Says which items are tracked, and what their records hold.
+
+    Attributes:
+        sample_every: Tracks one source item in N.
+        deterministic_sampling: Samples by the id's CRC-32, and not at random.
+        redact_data: Leaves out the items' contents.
+        capture_hop_timestamps: Records timestamps.
+        capture_decisions: Records retries and errors.
+        capture_observed_cardinality: Records counts of inputs and outputs.
+        capture_ancestry_mapping: Records input positions.
+        capture_hop_snapshots: Records the item before and after each node.
+        max_hop_records_per_item: The hops recorded before an item is marked `truncated`.
+        materialization_cap: How many inputs a batch or an aggregate remembers.
+        overflow_policy: Past that cap, `degrade` guesses the parents, `warn_continue` warns and remembers them all,
+            and `strict` raises `Overflow`.
+        adapter_buffer_size: A queue's default capacity.
+        ensure_per_input_terminal_record: Writes a last record for an item that is filtered or merged. Otherwise it
+            stays unresolved.
+        emit_backpressure_drop_records: The same for an item that a queue drops.
+        include_contributor_correlation_ids: Records each item's parents. `fast` turns it off.
+        emit_intermediate_node_records: Adds a record at each filter, map and queue. `fast` turns it off.
+
+    `complete` tracks every item, with its contents, input positions and snapshots.
+    """
+
     sample_every: int = 100
     deterministic_sampling: bool = True
     redact_data: bool = True
