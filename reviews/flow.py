@@ -62,10 +62,10 @@ def events_built(events: Sequence[BuiltEvent], changed: Collection[str], unsettl
         check_runs_of_job(job.key)
 
 
-def snapshot_stored(name: str) -> None:
-    """Step 1, for a snapshot that was uploaded, fetched or repaired."""
-    request_scope_update([name])
-    evidence_changed([name])
+def snapshot_stored(names: Collection[str]) -> None:
+    """Step 1, for a snapshot that was uploaded, fetched or repaired, with the lists that it is a part of."""
+    request_scope_update(names)
+    evidence_changed(names)
 
 
 def datasets_tagged(keys: Collection[str]) -> None:

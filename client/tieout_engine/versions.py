@@ -17,6 +17,7 @@ class Format(StrEnum):
     BACKUP = "backups"
     SPOOL = "the spool"
     ITEMS = "item lineage"
+    PARTS = "lists of parts"
 
     @property
     def latest(self) -> int:
@@ -29,4 +30,12 @@ class Format(StrEnum):
         return f"is in format {stated} of {self}, which is later than Tieout {RELEASE} reads. Use a later release"
 
 
-_LATEST = {Format.JOURNAL: 1, Format.PACK: 3, Format.AUDIT: 1, Format.BACKUP: 1, Format.SPOOL: 1, Format.ITEMS: 1}
+_LATEST = {
+    Format.JOURNAL: 1,
+    Format.PACK: 3,
+    Format.AUDIT: 1,
+    Format.BACKUP: 1,
+    Format.SPOOL: 1,
+    Format.ITEMS: 1,
+    Format.PARTS: 1,
+}

@@ -43,6 +43,9 @@ class Workspace:
         self.expected: set[Path] = set()
         # The digests of the files that `keep` has published.
         self.kept: set[str] = set()
+        # The lists of parts that have been opened, since that can take a copy of their rows.
+        self.opened: dict[str, Any] = {}
+        self._stands_for: dict[Path, list[Path]] = {}
         self._numbers = count()
         self._opened_at = -math.inf
         # The files that the session can read, while nothing but Tieout's own SQL has run in it.
@@ -57,6 +60,7 @@ class Workspace:
         time_zone: str = "UTC",
     ) -> None:
         self._readable, self._opened_at = None, -math.inf
+        files = {each for file in files for each in self._stands_for.get(file, [file])}
         self.backend.open(database, files=files, folders=folders, time_zone=time_zone)
         self._opened_at = time.monotonic()
 
@@ -109,6 +113,11 @@ class Workspace:
 
     def new_file(self, suffix: str = ".parquet") -> Path:
         return self.shared / (self.new_name() + suffix)
+
+    def standing_for(self, files: Iterable[Path]) -> Path:
+        """Returns a path with which a session is opened to read all these files."""
+        self._stands_for[path := self.new_file(".parts")] = list(files)
+        return path
 
     def table(self, query: str) -> str:
         """Keeps a query's result as a temporary table, and returns its name. It lasts as long as the session."""

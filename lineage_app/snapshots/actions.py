@@ -1,11 +1,9 @@
 """Stores snapshots, and manages the roots under which pointers are fetched."""
 
-from collections.abc import Iterable
-from contextlib import suppress
+from collections.abc import Iterable, Mapping
 
 import msgspec
 from django.db import transaction
-from django.utils import timezone
 
 from lineage_app.accounts.models import User
 from lineage_app.accounts.roles import Ability
@@ -17,12 +15,15 @@ from lineage_app.formats.events import SNAPSHOT_NAME
 from lineage_app.journal import actions as journal
 from lineage_app.journal.drafts import Draft
 from lineage_app.snapshots import store
-from lineage_app.snapshots.models import Capture, ExpiredSnapshot, Miss, Offer, Root, Snapshot
+from lineage_app.snapshots.models import Capture, Miss, Root, Snapshot
+from lineage_app.snapshots.parts import lists_above
 from lineage_app.snapshots.pointer_targets import real_path
-from lineage_app.snapshots.queries import PointerMention
+from lineage_app.snapshots.queries import PointerMention, snapshot_statuses
+from lineage_app.snapshots.registration import arrival_of, offer, register
 from tieout_engine.errors import BadInput
-from tieout_engine.formats.encodings import UNKNOWN, UnclearEncoding, codec_named, encoding_of
-from tieout_engine.tables.contents import is_parquet
+from tieout_engine.formats.encodings import codec_named
+from tieout_engine.formats.part_lists import Part, build_tree, read_list
+from tieout_engine.names import Field
 
 # The kind of work, keyed by a run's key. Ingestion does it, since that knows the runs.
 FETCH_POINTERS = "snapshots.fetch_pointers"
@@ -39,13 +40,29 @@ def store_snapshot(
     name = snapshot_name(name, field="snapshot")
     encoding = encoding and codec_named(encoding)
     was_intact = touch_snapshot(name) and store.is_intact(name)
-    size = store.save(name, pieces)
-    encoding = _encoding_of(name, encoding)
+    arrival = arrival_of(name, store.save(name, pieces, check=read_list), encoding)
     with transaction.atomic():
-        is_new = _register(name, size, encoding, actor=actor)
+        is_new = bool(register([arrival], actor=actor))
         if not was_intact:
-            flow.snapshot_stored(name)
+            flow.snapshot_stored(lists_above([name]))
     return is_new
+
+
+def store_list(parts: Iterable[Part], columns: Iterable[Field] = (), *, added: Mapping[str, int] | None = None) -> str:
+    """Stores a list of parts that Tieout has made itself, and returns its name. It writes nothing that is there.
+
+    `added` has the size of each file that was put in the store for it. Other parts are snapshots already, or will be.
+    """
+    tree, sizes = build_tree(parts, columns), dict(added or {})
+    statuses = snapshot_statuses(tree.lists)
+    for name, content in tree.lists.items():
+        if name not in statuses or statuses[name].has_expired or not store.is_intact(name):
+            sizes[name] = store.save(name, [content])
+    if arrivals := [arrival_of(name, size) for name, size in sizes.items()]:
+        with transaction.atomic():
+            register(arrivals, actor=None)
+            flow.snapshot_stored(lists_above(sizes))
+    return tree.name
 
 
 def snapshot_name(given: str, *, field: str) -> str:
@@ -60,20 +77,18 @@ def touch_snapshot(name: str) -> bool:
     if not known.exists():
         return False
     with transaction.atomic():
-        list(known.select_for_update())  # an expiry either sees the offer, or has removed the file by now
-        Offer.objects.update_or_create(snapshot_id=name, defaults={"made_at": timezone.now()})
+        offer([name])
         return known.filter(expired=None).exists()
 
 
 def record_capture(mention: PointerMention, name: str, size: int) -> None:
     """Records the snapshot that a pointer held. Tieout fetched it itself, so there is no actor."""
-    encoding, facts = _encoding_of(name), msgspec.json.encode(mention._asdict() | {"snapshot": name})
+    arrival, facts = arrival_of(name, size), msgspec.json.encode(mention._asdict() | {"snapshot": name})
     with transaction.atomic():
-        touch_snapshot(name)
-        _register(name, size, encoding, actor=None)
+        register([arrival], actor=None)
         for entry_id in journal.append([Draft.of("capture", facts, identity=mention.key.encode())], actor=None):
             Capture.objects.create(key=mention.key, **mention._asdict(), snapshot_id=name, entry_id=entry_id)
-        flow.snapshot_stored(name)
+        flow.snapshot_stored(lists_above([name]))
 
 
 def record_miss(mention: PointerMention, run_key: str, reason: str) -> None:
@@ -113,25 +128,6 @@ def retry_pointers(*, actor: User) -> int:
         journal.record("pointers_retried", {"count": len(misses)}, actor=actor)
         _retry(misses)
     return len(misses)
-
-
-def _encoding_of(name: str, declared: str = "") -> str:
-    if is_parquet(path := store.path_of(name)):
-        return ""
-    with path.open("rb") as file, suppress(UnclearEncoding):
-        return encoding_of(file, declared)
-    return UNKNOWN  # a pipeline cannot be asked, and may not be able to send the bytes again
-
-
-def _register(name: str, size: int, encoding: str, *, actor: User | None) -> bool:
-    facts = {"name": name, "size": size} | ({"encoding": encoding} if encoding else {})
-    draft = Draft.of("snapshot", msgspec.json.encode(facts), identity=name.encode())
-    entry_ids = journal.append([draft], actor=actor)
-    if ExpiredSnapshot.objects.filter(pk=name).delete()[0]:
-        journal.record("snapshot_returned", {"name": name}, actor=actor)  # so its old expiry excuses no later loss
-    for entry_id in entry_ids:
-        Snapshot.objects.create(**facts, entry_id=entry_id)
-    return bool(entry_ids)
 
 
 def _retry(misses: list[Miss]) -> None:

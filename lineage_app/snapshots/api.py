@@ -13,6 +13,7 @@ from lineage_app.core.web.bodies import body_pieces
 from lineage_app.formats.events import SNAPSHOT_NAME
 from lineage_app.snapshots import store
 from lineage_app.snapshots.actions import store_snapshot, touch_snapshot
+from lineage_app.snapshots.parts import lacking
 from lineage_app.snapshots.queries import snapshot_status
 
 
@@ -20,7 +21,7 @@ class SnapshotView(Endpoint):
     @operation(needs=Ability.SEND_LINEAGE, reply=OpenApiTypes.OBJECT)
     def get(self, request: Request, name: str) -> object:
         """Whether a snapshot is stored and whole, so that it need not be uploaded. It does not give the bytes."""
-        if not (SNAPSHOT_NAME.fullmatch(name) and touch_snapshot(name) and store.is_intact(name)):
+        if not (SNAPSHOT_NAME.fullmatch(name) and touch_snapshot(name) and store.is_intact(name)) or lacking(name):
             raise NotFound("No such snapshot is stored.")
         return {"snapshot": name}
 
@@ -30,10 +31,12 @@ class SnapshotView(Endpoint):
         reply={201: OpenApiResponse(description="Stored."), 200: OpenApiResponse(description="Already stored.")},
     )
     def put(self, request: Request, name: str) -> Response:
-        """Upload a Parquet or CSV file under its name: `sha256:` and the hash of its bytes.
+        """Upload a Parquet or CSV file, or a list of parts, under its name: `sha256:` and the hash of its bytes.
 
         A `charset` in the Content-Type declares a CSV's encoding. The reply has the one that is stored with it,
         which is `unknown` if none was declared and the text does not show it.
+
+        A list counts as stored once its parts are. The reply's `missing` has those of its own that are still needed.
         """
         pieces = body_pieces(request._request, limit_mb=settings.TIEOUT_MAX_SNAPSHOT_MB, what="A snapshot")
         declared = (request.content_params or {}).get("charset", "")
@@ -41,7 +44,8 @@ class SnapshotView(Endpoint):
         declared = "" if declared.lower() in ("binary", "unknown-8bit") else declared
         is_new = store_snapshot(name, pieces, encoding=declared, actor=signed_in(request))
         encoding = snapshot_status(name.lower()).encoding or None
-        return Response({"snapshot": name.lower(), "encoding": encoding}, status=201 if is_new else 200)
+        reply = {"snapshot": name.lower(), "encoding": encoding, "missing": lacking(name.lower())}
+        return Response(reply, status=201 if is_new else 200)
 
 
 urlpatterns = [path("snapshots/<str:name>", SnapshotView.as_view(), name="api-snapshot")]

@@ -8,6 +8,16 @@ from lineage_app.core.database.models import BaseModel
 from lineage_app.journal.models import Entry, Evidence
 
 
+class Snapshots(models.QuerySet["Snapshot"]):
+    def stored(self) -> "Snapshots":
+        """Returns those whose rows can be read: they have not expired, and wait for no part."""
+        return self.filter(~awaits_parts(), expired=None)
+
+
+def awaits_parts() -> models.Exists:
+    return models.Exists(Part.objects.filter(list=models.OuterRef("name"), is_awaited=True))
+
+
 class Snapshot(Evidence):
     """A snapshot whose bytes are in the store. Runs name theirs by text, since either may arrive first."""
 
@@ -17,6 +27,17 @@ class Snapshot(Evidence):
         max_length=40, default="", help_text="A CSV's. Empty for Parquet, and for what 1.0.0 stored."
     )
     entry = models.ForeignKey(Entry, models.PROTECT, related_name="+")
+
+    objects = Snapshots.as_manager()
+
+
+class Part(BaseModel):
+    """A file that a list of parts names. The file is a snapshot too, once it arrives, and many lists can share it."""
+
+    list = models.ForeignKey(Snapshot, models.PROTECT, related_name="parts")
+    name = models.CharField(max_length=71, db_index=True)
+    # Until the file is stored, with any parts of its own.
+    is_awaited = models.BooleanField()
 
 
 class ExpiredSnapshot(BaseModel):

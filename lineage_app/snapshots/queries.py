@@ -10,7 +10,7 @@ from msgspec import UNSET, UnsetType
 
 from lineage_app.core.errors import Gone, WrongState
 from lineage_app.snapshots import store
-from lineage_app.snapshots.models import Capture, ExpiredFile, Snapshot
+from lineage_app.snapshots.models import Capture, ExpiredFile, Snapshot, awaits_parts
 from tieout_engine.digests import digest_of
 
 
@@ -25,8 +25,11 @@ def snapshot_status(name: str) -> SnapshotStatus:
 
 
 def snapshot_statuses(names: Iterable[str]) -> defaultdict[str, SnapshotStatus]:
-    rows = Snapshot.objects.filter(name__among=set(names) - {""}).values_list("name", "expired", "encoding")
-    found = {name: SnapshotStatus(not expired, bool(expired), encoding or UNSET) for name, expired, encoding in rows}
+    known = Snapshot.objects.filter(name__among=set(names) - {""})
+    found = {
+        name: SnapshotStatus(not (expired or is_waiting), bool(expired), encoding or UNSET)
+        for name, expired, encoding, is_waiting in known.values_list("name", "expired", "encoding", awaits_parts())
+    }
     return defaultdict(SnapshotStatus, found)
 
 

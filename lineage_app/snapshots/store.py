@@ -7,8 +7,9 @@ import hashlib
 import shutil
 import tempfile
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
+from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -17,7 +18,10 @@ from django.conf import settings
 from lineage_app.core.addresses import read_address
 from lineage_app.core.s3 import S3Storage
 from lineage_app.core.storage import FolderStorage, Storage, write_pieces
+from tieout_engine.digests import digest_of
 from tieout_engine.errors import BadInput
+from tieout_engine.formats.part_lists import MAX_DEPTH, MAX_LIST_MB, read_list
+from tieout_engine.sizes import MB
 
 ABANDONED_AFTER_SECONDS = 24 * 60 * 60
 
@@ -77,9 +81,30 @@ def _measure(key: str) -> tuple[str, int] | None:
     return None
 
 
+def holds(name: str) -> bool:
+    return _storage().stat(_snapshot_key(name)) is not None
+
+
 def stamp_of(name: str) -> int | None:
-    """Returns a number that changes when the file is touched or repaired, or None if the file is lost."""
-    return found.stamp if (found := _storage().stat(_snapshot_key(name))) else None
+    """Returns a number that changes when the file or a part of it is touched or repaired, or None if it is lost."""
+    return stamps()(name)
+
+
+def stamps() -> Callable[[str], int | None]:
+    """Returns a `stamp_of` that looks at each file once, however many lists share it."""
+    storage = _storage()
+
+    @cache
+    def stamp(name: str, depth: int = 0) -> int | None:
+        if not (found := storage.stat(_snapshot_key(name))):
+            return None
+        if found.size <= MAX_LIST_MB * MB and depth < MAX_DEPTH:
+            with suppress(FileNotFoundError, BadInput):  # then its own stamp has changed
+                if listed := read_list(path_of(name)):
+                    return int(digest_of(found.stamp, [stamp(each, depth + 1) for each in listed.files])[:15], 16)
+        return found.stamp
+
+    return stamp
 
 
 def size_of(name: str) -> int:
@@ -87,11 +112,13 @@ def size_of(name: str) -> int:
     return found.size if (found := _storage().stat(_snapshot_key(name))) else 0
 
 
-def save(name: str, pieces: Iterable[bytes]) -> int:
-    """Stores the bytes if they have that name, and returns their size. Nothing is kept of any others."""
+def save(name: str, pieces: Iterable[bytes], *, check: Callable[[Path], object] | None = None) -> int:
+    """Stores the bytes, and returns their size. Nothing is kept if they have another name, or `check` raises."""
     with staged(pieces) as file:
         if file.name != name:
             raise BadInput(f"The bytes that arrived are {file.name}, not {name}.", field="snapshot")
+        if check:
+            check(file.draft)
         file.keep()
     return file.size
 

@@ -9,7 +9,8 @@ from lineage_app.proofs.rows.pii_in_traces import with_inherited_pii
 from lineage_app.snapshots import store
 from tieout_engine.digests import digest_of
 from tieout_engine.formats.items import Record, records_in
-from tieout_engine.tables.contents import is_parquet, open_content
+from tieout_engine.tables.contents import open_content
+from tieout_engine.tables.parquet_files import is_parquet
 from tieout_engine.tags import TagKey
 from tieout_engine.traces import Table, Trace
 from tieout_engine.verdicts import Unproven

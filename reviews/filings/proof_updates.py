@@ -27,7 +27,7 @@ from tieout_engine.versions import ENGINE
 
 def update_proofs(filing: Filing, whole: Trace, groups: list[TracedLines], lease: HeldLease) -> None:
     """Proves each line whose evidence has changed, applies the approved adjustments, and saves the proofs."""
-    began, stamp_of = timezone.now(), cache(store.stamp_of)
+    began, stamp_of = timezone.now(), store.stamps()
     stale, approved = list(_reset_stale_proofs(filing, whole, groups, stamp_of)), proofs.approved_adjustments(filing)
     adjusted = [proof for proof in proofs_in(groups) if proofs.apply_adjustments(proof, approved[proof.pk])]
     unknown = list(_reuse_earlier_proofs(filing, stale))

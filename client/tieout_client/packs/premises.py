@@ -20,7 +20,7 @@ from tieout_engine.formats.items import Report
 from tieout_engine.sql.fingerprint import PERIOD, fingerprint
 from tieout_engine.sql.parser import folded
 from tieout_engine.store import Store
-from tieout_engine.tables.contents import is_parquet
+from tieout_engine.tables.parquet_files import is_parquet
 from tieout_engine.tags import TagKey
 from tieout_engine.text import MASK
 from tieout_engine.traces import Ending, Hop, ItemRecords, Table, Trace

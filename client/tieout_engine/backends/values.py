@@ -24,9 +24,10 @@ def literal(text: object) -> str:
     return "'" + str(text).replace("'", "''") + "'"
 
 
-def parquet(path: Path) -> str:
+def parquet(*paths: Path) -> str:
+    files = literal(paths[0]) if len(paths) == 1 else f"[{', '.join(map(literal, paths))}]"
     # Writers leave NaN out of a file's statistics, by which DuckDB would pass or skip a whole group of rows.
-    return f"read_parquet({literal(path)}, hive_partitioning = false, can_have_nan = true)"
+    return f"read_parquet({files}, hive_partitioning = false, can_have_nan = true)"
 
 
 def relation_of(columns: Mapping[str, str], rows: Iterable[Sequence[object]]) -> str:

@@ -1,17 +1,20 @@
-"""Opens a snapshot as typed rows. A row is identified by its snapshot and its number in the file."""
+"""Opens a snapshot as typed rows. A row is identified by its snapshot and its number in the file, or in its parts."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from threading import Lock
-
-from cachetools import LRUCache, cached
+from typing import cast
 
 from tieout_engine.backends import values
 from tieout_engine.backends.values import parquet
+from tieout_engine.digests import digest_of
 from tieout_engine.errors import BadInput
+from tieout_engine.formats.part_lists import is_list
 from tieout_engine.sql.parser import folded
+from tieout_engine.tables import parts
 from tieout_engine.tables.conversion import TypeMismatch, as_parquet
+from tieout_engine.tables.parquet_files import is_parquet, schema_of
+from tieout_engine.tables.part_columns import INT96
 from tieout_engine.text import quoted
 from tieout_engine.traces import Table
 from tieout_engine.verdicts import Status, Unproven
@@ -19,8 +22,6 @@ from tieout_engine.workspace import Workspace, on_failure
 
 # Starts the name of a result that Tieout worked out itself, where a snapshot's name would stand.
 DERIVED = "derived:"
-# Each one's name and type, and the positions of those that are INT96.
-_Columns = tuple[list[tuple[str, str]], frozenset[int]]
 
 
 class UnreadableCsv(Unproven):
@@ -32,8 +33,9 @@ class UnreadableCsv(Unproven):
 
 @dataclass(frozen=True)
 class Content:
-    """Describes an opened snapshot, and builds the SQL that reads its Parquet file."""
+    """Describes an opened snapshot, and builds the SQL that reads it."""
 
+    # What a session is opened with, to read it. Of a list of parts, it need not be a file.
     path: Path
     names: list[str]
     types: list[str]
@@ -44,13 +46,19 @@ class Content:
     legacy_instants: frozenset[int] = frozenset()
     # SQL for the columns that an engine reads in its own way.
     readings: Mapping[int, str] = field(default_factory=dict)
+    # Of a list of parts: the relation that stands for a file, which has the column `parts.ENTRY` too,
+    source: str = ""
+    # the number of each entry's first row, followed by the number of rows,
+    starts: Sequence[int] = ()
+    # and the first part with rows, if all are CSV.
+    first_part: Table | None = None
 
     def value(self, column: int) -> str:
         """Returns the SQL for a column, in a query of the file."""
         return self.readings.get(column) or values.name(self.names[column])
 
     def select(self, columns: Iterable[str]) -> str:
-        return f"(SELECT {', '.join(columns)} FROM {parquet(self.path)})"
+        return f"(SELECT {', '.join(columns)} FROM {self.source or parquet(self.path)})"
 
     @property
     def table(self) -> str:
@@ -70,8 +78,11 @@ class Content:
         return [number for number, name in enumerate(self.names) if folded(name) in columns]
 
 
-def open_content(table: Table, space: Workspace, *, verify: bool = True) -> Content:
-    """Opens a table's snapshot. Raises Unproven, saying what is needed, if its rows cannot be read."""
+def open_content(table: Table, space: Workspace, *, verify: bool = True, rows: range | None = None) -> Content:
+    """Opens a table's snapshot. Raises Unproven, saying what is needed, if its rows cannot be read.
+
+    A caller that reads only some `rows`, or none, can say so. The others may then be left out.
+    """
     name = quoted(table.name)
     if not table.snapshot:
         raise Unproven(f"No snapshot of {name} was recorded. The pipeline has to name one in its event, and upload it.")
@@ -86,38 +97,43 @@ def open_content(table: Table, space: Workspace, *, verify: bool = True) -> Cont
     unreadable = f"The snapshot of {name} cannot be read."
     store = space.store
     path = store.derived_path(table.snapshot.removeprefix(DERIVED)) if is_derived else store.path_of(table.snapshot)
-    is_csv = not is_parquet(path)
     with on_failure(unreadable):
         try:
-            path = as_parquet(table, space) if is_csv else path
+            content = _open_list(table, space, verify, rows) if is_list(path) else _open_file(table, path, space)
         except BadInput as problem:
             raise UnreadableCsv(unreadable, problem) from problem
-        columns, legacy = _columns(path, space)
-    is_untyped = is_csv and not any(each.type for each in table.fields)
-    content = Content(path, [name for name, _ in columns], [kind for _, kind in columns], is_untyped, is_csv, legacy)
     if content.position("file_row_number") is not None:
         raise Unproven(f"The snapshot of {name} has a column named file_row_number, which hides the rows' own numbers.")
     return content
 
 
-def _state_of(path: Path, space: Workspace) -> tuple[Path, int, int, int]:
-    status = path.stat()
-    return path, status.st_ino, status.st_size, status.st_ctime_ns
+def _open_file(table: Table, path: Path, space: Workspace) -> Content:
+    is_csv = not is_parquet(path)
+    path = as_parquet(table, space) if is_csv else path
+    columns, legacy = schema_of(path, space)
+    is_untyped = is_csv and not any(each.type for each in table.fields)
+    return Content(path, [name for name, _ in columns], [kind for _, kind in columns], is_untyped, is_csv, legacy)
 
 
-@cached(LRUCache(256), key=_state_of, lock=Lock())
-def _columns(path: Path, space: Workspace) -> _Columns:
-    """Returns a file's columns, from a cache while it is untouched, since reading them takes a session of its own."""
-    space.open_to_read([path])
-    columns = space.columns(f"SELECT * FROM {parquet(path)}")
-    if not (times := {name: n for n, (name, kind) in enumerate(columns) if kind == "TIMESTAMP"}):
-        return columns, frozenset()
-    legacy = space.rows(f"SELECT name FROM parquet_schema({values.literal(path)}) WHERE type = 'INT96'")
-    return columns, frozenset(times[name] for (name,) in legacy if name in times)
-
-
-def is_parquet(path: Path) -> bool:
-    with path.open("rb") as file:
-        start = file.read(64)
-    # A CSV's first column could be named PAR1, but it would not be followed by binary.
-    return start.startswith(b"PAR1") and any(byte < 9 or 13 < byte < 32 for byte in start)
+def _open_list(table: Table, space: Workspace, verify: bool, rows: range | None) -> Content:
+    key = digest_of(table.snapshot, table.fields, table.csv_encoding)
+    if known := space.opened.get(key):
+        return cast(Content, known)
+    layout = parts.layout_of(table, space, verify=verify)
+    path, source = parts.relation_of(table, layout, space, rows)
+    files = [each for each in layout.placed if each.part.name]
+    is_csv = any(each.rows for each in files) and all(each.is_csv for each in files)
+    content = Content(
+        path,
+        [each.name for each in layout.columns],
+        [each.read_as for each in layout.columns],
+        is_untyped=is_csv and not any(each.type for each in table.fields),
+        is_csv=is_csv,
+        legacy_instants=frozenset(n for n, each in enumerate(layout.columns) if each.type == INT96),
+        source=source,
+        starts=layout.starts,
+        first_part=next((parts.table_of(each.part, table) for each in files if is_csv and each.rows), None),
+    )
+    if verify and rows is None:
+        space.opened[key] = content
+    return content

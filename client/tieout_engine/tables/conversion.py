@@ -58,10 +58,11 @@ def as_parquet(table: Table, space: Workspace) -> Path:
     return converted
 
 
-def states_zone(table: Table, column: int, space: Workspace) -> bool:
+def states_zone(table: Table, column: str, space: Workspace) -> bool:
     """Returns whether a CSV writes a column's times with a zone, as far as the first of them shows."""
     with _opened(table, space) as source:
-        first = next(filter(None, (fields[column].strip() for _, fields in source.rows)), "")
+        at = [n for n, name in enumerate(source.columns) if name.lower() == column.lower()]
+        first = next(filter(None, (fields[n].strip() for n in at for _, fields in source.rows)), "")
     return bool(re.search(r":.*(Z|UTC|[+-]\d)", first))
 
 

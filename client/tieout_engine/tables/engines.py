@@ -27,7 +27,8 @@ def as_seen_by(dialect: str, table: Table, content: Content, space: Workspace) -
         patterns = _DECLARED.get(dialect, {}).items() if stored.startswith("TIMESTAMP") else ()
         meant = next((kind for kind, pattern in patterns if re.fullmatch(pattern, declared.get(folded(name), ""))), "")
         meant = _INSTANT if dialect == "spark" and n in content.legacy_instants else meant
-        if meant == _INSTANT and dialect == "spark" and content.is_csv and not states_zone(table, n, space):
+        is_text = meant == _INSTANT and dialect == "spark" and content.is_csv
+        if is_text and not states_zone(content.first_part or table, name, space):
             continue  # Spark reads such text in its session's zone, and not in UTC
         if meant and (meant == _INSTANT) != values.is_instant(stored):
             types[n], readings[n] = meant, f"CAST(timezone('UTC', {values.name(name)}) AS {meant})"

@@ -2,7 +2,6 @@
 
 from collections.abc import Collection, Sequence
 from datetime import datetime
-from functools import cache
 
 from django.db.models import Max, QuerySet
 from django.utils import timezone
@@ -62,7 +61,7 @@ def differing_rows(replay: Replay, *, reader: User) -> tuple[Sequence[str], Diff
 
 def reusable_proofs(trace: Trace, stamp_of: Stamps | None = None) -> dict[str, HopProof]:
     """Returns, by table, what a replay found on the same evidence, unless another is due or asked for."""
-    stamp_of, now = stamp_of or cache(store.stamp_of), timezone.now()
+    stamp_of, now = stamp_of or store.stamps(), timezone.now()
     replays = {key: current_or_draft(trace, key, stamp_of, now) for key, table in trace.tables.items() if table.run}
     proofs = ((key, replay.proof, replay.proof.verdict.differences) for key, replay in replays.items() if replay.pk)
     return {key: proof for key, proof, file in proofs if not file or store.derived_path(file).exists()}

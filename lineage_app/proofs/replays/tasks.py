@@ -1,7 +1,6 @@
 """Background work: replays an in-scope run where that is due, and says what is wrong with it."""
 
 from collections.abc import Iterable, Iterator
-from functools import cache
 
 from django.conf import settings
 from django.utils import timezone
@@ -52,7 +51,7 @@ def review_run(work: Work, lease: HeldLease) -> None:
         Standing.objects.filter(run=run).delete()  # it was queued just as it expired
         return
     trace = trace_of_run(run) if run.state == RunState.COMPLETE else Trace()
-    stamp_of, replays = cache(store.stamp_of), []
+    stamp_of, replays = store.stamps(), []
     for key, table in trace.tables.items():
         if table.hop and all(each.is_stored for each in tables_of(trace, key)):
             replay = current_or_draft(trace, key, stamp_of, timezone.now())

@@ -191,7 +191,7 @@ class SourceRows:
             self.reader.require(Ability.UNMASK)
         try:
             with workspace() as space, on_failure("The row could not be read from its snapshot."):
-                content = open_content(row.table, space, verify=False)
+                content = open_content(row.table, space, verify=False, rows=range(row.number - 1, row.number))
                 personal = [row.table.is_personal(name) for name in content.names]
                 shown = [
                     "NULL" if personal[n] and not unmask else values.as_text(f"c{n}", kind)

@@ -93,7 +93,7 @@ def _table_for(name: Name, *choices: Mapping[str, str]) -> Table:
 
 def _snapshots_for(dataset: Dataset, wanted: Mapping[str, str]) -> Iterator[str]:
     """Yields stored snapshots, the best first. None comes from a run that has another value for a wanted parameter."""
-    stored = Snapshot.objects.filter(expired=None).values("name")
+    stored = Snapshot.objects.stored().values("name")
     sides_of_runs = [
         model.objects.filter(dataset__in=aliases.ids_of(dataset), version__in=stored, run__state=RunState.COMPLETE)
         for model in (RunOutput, RunInput)
