@@ -70,7 +70,9 @@ def register(arrivals: Sequence[Arrival], *, actor: User | None) -> set[str]:
     known = offer(names)
     new = {each.name: each for each in arrivals if each.name not in known}
     _journal(list(new.values()), actor)
-    parts = ((each.name, part, True) for each in new.values() for part in each.parts)
+    # Not only the new ones: a release that knew no lists may have stored one as a file.
+    listed = set(Part.objects.filter(list__among=known).values_list("list", flat=True))
+    parts = ((each.name, part, True) for each in arrivals if each.name not in listed for part in each.parts)
     insert_rows(Part, ["list_id", "name", "is_awaited"], parts)
 
     returned = list(ExpiredSnapshot.objects.filter(snapshot__among=known).values_list("pk", flat=True))

@@ -185,7 +185,7 @@ class _Recording:
 
     def _spool(self, frozen: Iterable[FrozenSnapshot]) -> None:
         for each in frozen:
-            self.destination.outbox.add(EntryKind.SNAPSHOT, each.path, each.sha256)
+            each.spool(self.destination.outbox)
 
 
 def _is_source(node: Node) -> bool:

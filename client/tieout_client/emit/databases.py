@@ -50,8 +50,8 @@ def export(queries: Mapping[Path, Query]) -> dict[Path, Columns]:
 
 
 def columns_of_parquet(path: Path) -> Columns:
-    with _own_duckdb() as database:
-        return _described(database, f"read_parquet({values.literal(path)}, hive_partitioning = false)")
+    with own_duckdb() as database:
+        return described(database, f"read_parquet({values.literal(path)}, hive_partitioning = false)")
 
 
 @contextmanager
@@ -69,14 +69,14 @@ def _duckdb_transaction(connection: Any) -> Iterator[None]:
 
 def _write(database: Any, relation: str, path: Path) -> Columns:
     # Parquet would hold a sum of integers as a double.
-    columns = _described(database, relation)
+    columns = described(database, relation)
     columns |= {name: f"DECIMAL({MAX_DIGITS},0)" for name, kind in columns.items() if kind.endswith("HUGEINT")}
     listed = ", ".join(f"CAST({values.name(name)} AS {kind}) AS {values.name(name)}" for name, kind in columns.items())
     database.execute(f"COPY (SELECT {listed} FROM {relation} ORDER BY ALL) TO {values.literal(path)} (FORMAT parquet)")
     return columns
 
 
-def _described(database: Any, relation: str) -> Columns:
+def described(database: Any, relation: str) -> Columns:
     return {name: kind for name, kind, *_ in database.execute(f"DESCRIBE SELECT * FROM {relation}").fetchall()}
 
 
@@ -141,7 +141,7 @@ def _converted(csv: Path, types: Columns, path: Path) -> Columns:
         "quote = '\"', escape = '\"', new_line = '\\n', nullstr = '\\N', allow_quoted_nulls = false, "
         "hive_partitioning = false, max_line_size = 16777216)"
     )
-    with _own_duckdb() as database:
+    with own_duckdb() as database:
         casts = (
             f"CAST({values.name(n)} AS {_duckdb_type(database, text, n, kind)}) AS {values.name(n)}"
             for n, kind in types.items()
@@ -165,7 +165,7 @@ def _duckdb_type(database: Any, text: str, column: str, kind: str) -> str:
     return "VARCHAR" if database.execute(f"SELECT 1 FROM {text} WHERE {misfit} LIMIT 1").fetchall() else wanted
 
 
-def _own_duckdb() -> Any:
+def own_duckdb() -> Any:
     try:
         import duckdb
     except ModuleNotFoundError as error:

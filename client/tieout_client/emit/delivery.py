@@ -14,6 +14,8 @@ from tieout_engine.versions import Format
 BATCH_EVENTS, BATCH_BYTES = 500, 4 * MB
 # One file may be at fault. After this many it is the server, and the rest wait.
 MAX_FAILED_FILES = 5
+# To check a part, the server takes as long as it would to hash so many more bytes.
+_PART_BYTES = MB // 2
 _ROUTES: dict[str, str] = {
     EntryKind.ITEMS: "/item-records",
     EntryKind.REPORT: "/pipeline-reports",
@@ -39,6 +41,7 @@ def deliver(spool: Spool, api: Api, entries: Sequence[Path]) -> None:
                     _send_file(spool, api, entry)
             except (ServerRefused, ServerUnreachable) as error:
                 failures.append(error)  # the events may still get through
+    spool.remove_unused_parts()
     if failures:
         raise failures[0]
 
@@ -81,6 +84,8 @@ def _send_file(spool: Spool, api: Api, entry: Path) -> None:
     try:
         if (kind := kind_of(entry)) == EntryKind.SNAPSHOT:
             reply = _send_snapshot(api, entry)
+        elif kind == EntryKind.PARTS:
+            reply = _send_parts(api, entry)
         elif kind in _ROUTES:
             reply = api.upload("POST", _ROUTES[kind], entry)
         else:
@@ -96,7 +101,7 @@ def _send_file(spool: Spool, api: Api, entry: Path) -> None:
         return
     if not reply or reply.keys().isdisjoint(("id", "snapshot")):
         raise ServerUnreachable(f"The reply from {api.url} is not Tieout's.")
-    entry.unlink(missing_ok=True)
+    spool.remove(entry)
 
 
 def _send_snapshot(api: Api, entry: Path) -> Any:
@@ -108,6 +113,26 @@ def _send_snapshot(api: Api, entry: Path) -> Any:
     _known(api, "/snapshots/none")
     with api.allowing_for(size):
         return _known(api, path) or api.upload("PUT", path, entry)
+
+
+def _send_parts(api: Api, entry: Path) -> Any:
+    """Uploads a table's list, and then whatever the server says that it lacks, which can be further lists.
+
+    The list goes first, so that the server keeps the parts that it has from the moment at which it says so.
+    """
+    files = {f"sha256:{file.name}": file for file in entry.iterdir()}
+    size = sum(file.stat().st_size + _PART_BYTES for file in files.values())
+    _known(api, "/snapshots/none")
+    waiting, reply = [f"sha256:{label_of(entry)}"], None
+    with api.allowing_for(size):
+        while waiting:
+            if not (file := files.pop(name := waiting.pop(), None)):
+                continue  # a table can have one part twice
+            reply = api.upload("PUT", f"/snapshots/{name}", file)
+            if "missing" not in (reply or ()):
+                raise ServerUnreachable(f"The server at {api.url} does not take tables in parts. Upgrade it.")
+            waiting += reply["missing"]
+    return reply
 
 
 def _known(api: Api, path: str) -> dict[str, object] | None:

@@ -7,7 +7,6 @@ from dataclasses import dataclass, replace
 from tieout_client.emit import events
 from tieout_client.emit.outbox import Destination
 from tieout_client.emit.snapshots import Snapshot, freeze
-from tieout_client.emit.spool import EntryKind
 
 POLL_SECONDS = 0.25
 
@@ -41,7 +40,7 @@ def reconcile(
     with outbox.scratch() as folder:
         sides = freeze([original, export], folder)
         for each in sides:
-            outbox.add(EntryKind.SNAPSHOT, each.path, each.sha256)
+            each.spool(outbox)
             outbox.add_event(events.envelope("DatasetEvent") | {"dataset": each.mention()})
     if not outbox.sender.flush(seconds):
         raise outbox.sender.problem or TimeoutError(f"The snapshots were not sent in {seconds} seconds.")

@@ -17,7 +17,6 @@ from tieout_client import context
 from tieout_client.emit import events, machine
 from tieout_client.emit.outbox import Destination
 from tieout_client.emit.snapshots import FrozenSnapshot, Snapshot, freeze, without_copy
-from tieout_client.emit.spool import EntryKind
 
 logger = logging.getLogger("tieout_client")
 
@@ -126,7 +125,7 @@ class Run:
         elsewhere = partial(TemporaryDirectory, prefix="tieout-", ignore_cleanup_errors=True)
         frozen = self._freeze_in(outbox.scratch, snapshots) or self._freeze_in(elsewhere, snapshots)
         for each in frozen:
-            outbox.add(EntryKind.SNAPSHOT, each.path, each.sha256)
+            each.spool(outbox)
         if frozen:
             return frozen
         if are_inputs and not all(each._is_file for each in snapshots):

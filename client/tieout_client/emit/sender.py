@@ -147,7 +147,8 @@ class Sender:
         """Flushes the unsent entries to the disk, here and not in the pipeline's thread."""
         entries = [self._unsynced.popleft() for _ in range(len(self._unsynced))]
         if unsent := [entry for entry in entries if entry.exists()]:
-            for path in (*unsent, self.spool.queue):
+            parts = {file.name: file for entry in unsent for file in entry.glob("*")}
+            for path in (*parts.values(), *unsent, self.spool.queue):
                 with suppress(OSError):
                     descriptor = os.open(path, os.O_RDONLY)
                     try:

@@ -11,11 +11,15 @@ from pathlib import Path
 from tempfile import mkdtemp
 from typing import Any
 
-from tieout_client.emit import databases, events
+from tieout_client.emit import cutting, databases, events
 from tieout_client.emit.databases import Columns, Query
+from tieout_client.emit.outbox import Outbox
+from tieout_client.emit.spool import EntryKind
 
 _COLUMN_TAGS = ("row_key", "amount", "occurred_at", "pii")
 _DATASET_TAGS = ("system_of_record", "reference", "regulatory_scope", "export_of", "csv_encoding", "append_only")
+# A query is cut into parts without being asked only if it has so many rows.
+LARGE_ROWS = 10_000
 
 
 @dataclass(frozen=True)
@@ -43,6 +47,9 @@ class Snapshot:
     csv_encoding: str = ""
     # For an output of code: the "input.column" that each column is carried over from.
     carries: Mapping[str, str] | None = None
+    # Stores the table in parts, so that a build costs what changed. Columns give the order in which rows are added,
+    # and True stands for the first ones. It is part of the snapshot's name, so writers and readers have to agree.
+    in_parts: bool | str | Sequence[str] | None = None
 
     @property
     def _is_file(self) -> bool:
@@ -67,6 +74,11 @@ class FrozenSnapshot:
     # Empty where there was no room for a copy. The path is then the source's own, if it has one.
     sha256: str
     columns: Columns
+    # The folder of its parts and lists, if it is cut. The hash is then that of its list.
+    parts: Path | None = None
+
+    def spool(self, outbox: Outbox) -> None:
+        outbox.add(EntryKind.PARTS if self.parts else EntryKind.SNAPSHOT, self.parts or self.path, self.sha256)
 
     def mention(self, **more: Mapping[str, Any] | None) -> events.Document:
         fields, tags = [{"name": name, "type": kind} for name, kind in self.columns.items()], self.snapshot._tags()
@@ -91,10 +103,40 @@ def freeze(snapshots: Sequence[Snapshot], folder: Path) -> list[FrozenSnapshot]:
         elif path not in columns:
             _write_table(each.source, path)
         path.chmod(0o444)
-        with path.open("rb") as file:
-            sha256 = hashlib.file_digest(file, "sha256").hexdigest()
-        frozen.append(FrozenSnapshot(each, path, sha256, dict(each.fields or columns.get(path) or _columns_of(path))))
+        parts = None
+        if (order := _order_of_parts(each, path)) is not None:
+            sha256 = cutting.cut(path, order, parts := Path(mkdtemp(dir=folder), "parts"))
+        else:
+            with path.open("rb") as file:
+                sha256 = hashlib.file_digest(file, "sha256").hexdigest()
+        stated = dict(each.fields or columns.get(path) or _columns_of(path))
+        frozen.append(FrozenSnapshot(each, path, sha256, stated, parts))
     return frozen
+
+
+def _order_of_parts(snapshot: Snapshot, path: Path) -> Sequence[str] | None:
+    """Returns the columns by which a frozen table is sorted to be cut, or None if it stays one file.
+
+    Hops are linked by name, and cutting gives another one. So unless it is asked for, here or for every pipeline, it is
+    done only for a table whose rows are linked by their key.
+    """
+    if (asked := snapshot.in_parts) is None:
+        is_safe = snapshot.append_only or os.environ.get("TIEOUT_PARTS", "").strip().lower() in ("true", "1", "yes")
+        if not (is_safe and isinstance(snapshot.source, Query) and cutting.count_rows(path) >= LARGE_ROWS):
+            return None
+        return snapshot._key if snapshot.append_only else []
+    if asked is False:
+        return None
+    if not _is_parquet(path):
+        raise ValueError(
+            f"{snapshot.name} cannot be cut into parts, since it is not Parquet. Give a Query that reads it."
+        )
+    return [] if asked is True else [asked] if isinstance(asked, str) else asked
+
+
+def _is_parquet(path: Path) -> bool:
+    with path.open("rb") as file:
+        return file.read(4) == b"PAR1"
 
 
 def without_copy(snapshot: Snapshot) -> FrozenSnapshot:
@@ -123,9 +165,8 @@ def _write_table(table: Any, path: Path) -> None:
 
 def _columns_of(path: Path) -> Columns:
     """Returns a Parquet file's columns, if it can. They only help with `select *`, so it never raises for them."""
-    with path.open("rb") as file:
-        if file.read(4) != b"PAR1":
-            return {}
+    if not _is_parquet(path):
+        return {}
     with suppress(Exception):
         if find_spec("duckdb"):
             return databases.columns_of_parquet(path)

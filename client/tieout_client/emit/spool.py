@@ -2,9 +2,12 @@
 
 A file is written elsewhere and renamed into the queue, so a process that is killed leaves it whole or not at all.
 Its name ends in its kind. That is format 1: a later one adds its number, as in `.event-2`.
+
+A table in parts is a folder in the queue. Such folders share their files by hard links, through `parts/`.
 """
 
 import fcntl
+import filecmp
 import os
 import shutil
 import time
@@ -26,13 +29,14 @@ BLOCK = 4096
 class EntryKind(StrEnum):
     EVENT = "event"
     SNAPSHOT = "snapshot"
+    PARTS = "parts"
     ITEMS = "items"
     REPORT = "report"
     DBT = "dbt"
 
 
 # These hold rows, and can take this share of the spool. The rest tell of runs.
-_ROWS, _SHARE_OF_ROWS = (EntryKind.SNAPSHOT, EntryKind.ITEMS), 0.9
+_ROWS, _SHARE_OF_ROWS = (EntryKind.SNAPSHOT, EntryKind.PARTS, EntryKind.ITEMS), 0.9
 
 
 def default_folder() -> Path:
@@ -62,6 +66,7 @@ class Spool:
         self.queue, self.refused = folder / "queue", folder / "refused"
         # The batches that streams have open, or left open.
         self.batches = folder / "batches"
+        self.parts = folder / "parts"
         self._owner, self._numbers = uuid.uuid4().hex, count()
         self._work: Path | None = None
         self._used: Counter[bool] = Counter()  # by whether it is rows
@@ -85,6 +90,8 @@ class Spool:
         if isinstance(content, bytes):
             self._reserve(kind, len(content))
             return self.write(self._entry(kind, label), content)
+        if kind == EntryKind.PARTS:
+            return self._add_parts(content, label)
         self._reserve(kind, content.stat().st_size)
         with self._draft() as draft:
             try:
@@ -92,6 +99,36 @@ class Spool:
             except OSError:
                 shutil.copyfile(content, draft)
             return draft.replace(self._entry(kind, label))
+
+    def _add_parts(self, folder: Path, label: str) -> Path:
+        """Queues a folder of files that are named by their hashes. Only those that are not spooled yet take room."""
+        draft = self.work / f"draft-{next(self._numbers)}"
+        try:
+            draft.mkdir()
+            self.parts.mkdir(exist_ok=True)
+            new = [file for file in folder.iterdir() if not _link_if_equal(self.parts / file.name, file, draft)]
+            self._reserve(EntryKind.PARTS, sum(max(file.stat().st_size, BLOCK) for file in new))
+            for file in new:
+                shutil.copyfile(file, draft / file.name)
+                with suppress(OSError):
+                    (self.parts / file.name).hardlink_to(draft / file.name)
+            return draft.replace(self._entry(EntryKind.PARTS, label))
+        finally:
+            shutil.rmtree(draft, ignore_errors=True)
+
+    def remove(self, entry: Path) -> None:
+        """Removes an entry that has been sent. A folder leaves the queue first, so that it is never there in part."""
+        with suppress(FileNotFoundError):
+            if kind_of(entry) == EntryKind.PARTS:
+                shutil.rmtree(entry.replace(self.work / f"sent-{next(self._numbers)}"))
+            else:
+                entry.unlink()
+
+    def remove_unused_parts(self) -> None:
+        with suppress(FileNotFoundError):
+            for file in self.parts.iterdir():
+                if file.stat().st_nlink == 1:
+                    file.unlink()
 
     def write(self, entry: Path, content: bytes) -> Path:
         """Writes an entry atomically, whether or not the spool is at its limit."""
@@ -163,7 +200,9 @@ class Spool:
         size, is_rows = max(size, BLOCK), kind in _ROWS
         is_due = not self._has_room(is_rows, size) and time.monotonic() > self._measured_at + 1
         if is_due or self._measured_at < 0 or size > MB:
-            self._used, self._measured_at = _sizes_in(self.queue) + _sizes_in(self.refused), time.monotonic()
+            self._used = _sizes_in(self.queue) + _sizes_in(self.refused)
+            self._used[True] += _sizes_in(self.parts).total()
+            self._measured_at = time.monotonic()
         if not self._has_room(is_rows, size):
             raise OSError(f"the spool {self.folder} is at its limit of {self.limit / MB:,.0f} MB")
         self._used[is_rows] += size
@@ -181,7 +220,23 @@ def _sizes_in(folder: Path) -> Counter[bool]:
         for entry in entries:
             with suppress(FileNotFoundError):
                 sizes[entry.name.rpartition(".")[2] in _ROWS] += max(entry.stat().st_size, BLOCK)
+                # Without hard links, a folder's files are its own, and are not counted in `parts/`.
+                if (
+                    entry.name.endswith(f".{EntryKind.PARTS}")
+                    and (Path(entry) / label_of(Path(entry))).stat().st_nlink == 1
+                ):
+                    sizes[True] += _sizes_in(Path(entry)).total()
     return sizes
+
+
+def _link_if_equal(shared: Path, file: Path, folder: Path) -> bool:
+    """Links a spooled part into the folder, and returns whether it did. A power cut may have left one cut short."""
+    with suppress(OSError):
+        if filecmp.cmp(shared, file, shallow=False):
+            (folder / file.name).hardlink_to(shared)
+            return True
+        shared.unlink()
+    return False
 
 
 def _try_to_lock(descriptor: int) -> bool:
