@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 
+from tieout_engine.daily.days import Days
 from tieout_engine.judgement import judge_all
 from tieout_engine.tables.cells import Cell
 from tieout_engine.traces import Trace
@@ -10,7 +11,7 @@ from tieout_engine.walk.alternatives import try_alternatives
 from tieout_engine.walk.conclusion import conclude
 from tieout_engine.walk.consolidation import consolidations_in
 from tieout_engine.walk.hop_step import cross_hop
-from tieout_engine.walk.sources import reach_source
+from tieout_engine.walk.sources import reach_source, with_unique_keys
 from tieout_engine.walk.state import Walk
 from tieout_engine.workspace import Workspace
 
@@ -43,19 +44,22 @@ def _follow(
     tested: Mapping[str, HopProof],
     on_tested: Callable[[str, HopProof], None] | None = None,
 ) -> Walk:
-    walk = Walk(trace, cells, space)
+    tested, on_tested = dict(tested), on_tested or (lambda key, found: None)
+    days = Days(trace, space, tested, on_tested)
+    walk = Walk(trace, cells, space, days.known)
     consolidations = consolidations_in(walk, trace)
     # Every hop comes before the tables that it read, so the sources can all come last, and share a session.
     hops = [key for key, table in reversed(trace.tables.items()) if table.hop]
     sources = [key for key, table in reversed(trace.tables.items()) if not table.hop]
+    unique = with_unique_keys(walk, sources)
     for done, key in enumerate(hops + sources, start=1):
         for consolidation in consolidations:
             consolidation.check(key)
         if not trace.tables[key].hop:
-            reach_source(walk, key)
-        elif (found := cross_hop(walk, key, tested.get(key))) and on_tested:
+            reach_source(walk, key, is_unique=key in unique)
+        elif not days.cross(walk, key) and (found := cross_hop(walk, key, tested.get(key))):
             on_tested(key, found)
-        if progress:
+        if progress and (len(trace.tables) - done) % (len(trace.tables) // 50 + 1) == 0:
             progress(done, len(trace.tables))
     conclude(walk)
     return walk

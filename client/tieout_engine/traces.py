@@ -12,7 +12,8 @@ from tieout_engine.sql.fingerprint import ENTITY, PERIOD
 from tieout_engine.sql.parser import folded
 from tieout_engine.tags import CSV_ENCODING, HeldTag, TagKey
 
-MAX_HOPS = 1000
+# Seven years of daily builds, with dozens of tables for each day.
+MAX_HOPS = 100_000
 # What a `Hop` stores as its run and its job where it has neither: a reconciliation, a link, or proposed logic.
 NO_RECORD = 0
 

@@ -45,6 +45,8 @@ class SqlHop:
         self._evaluation: Evaluation | None = None
         # The replay's result, where its rows are in the recorded order.
         self._in_order: str | None = None
+        # The last repeatable pairing, with the evaluation and the columns that it was made for.
+        self._repeatable: tuple[Evaluation, list[int], Pairing] | None = None
 
     @cached_property
     def units(self) -> Units:
@@ -191,10 +193,13 @@ class SqlHop:
         columns = {n: self.filled_by[n] for n in self._used}
         if self._in_order and not is_repeatable and self._is_row_for_row(self._in_order, forward, space):
             return Pairing(None)
+        if is_repeatable and self._repeatable and self._repeatable[:2] == (forward, self._used):
+            return self._repeatable[2]
         comparison = Comparison(space, forward.result, self.output, columns)
         pairing = comparison.pair(order="_origin") if is_repeatable else comparison.pair()
         if not pairing.is_complete:
             raise Unproven(f"{_UNTRACEABLE} Evaluated step by step, it gives other rows than it does whole.")
+        self._repeatable = (forward, self._used, pairing) if is_repeatable else None
         return pairing
 
     def _is_row_for_row(self, replayed: str, forward: Evaluation, space: Workspace) -> bool:

@@ -1,6 +1,6 @@
 """Chooses the way to test each hop: by its SQL, by its key or by its item records."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -11,6 +11,7 @@ from tieout_engine.hops.items import ItemHop
 from tieout_engine.hops.keys import KeyedHop
 from tieout_engine.hops.sql import SqlHop
 from tieout_engine.sql import units
+from tieout_engine.sql.parser import folded
 from tieout_engine.sql.units import Measure, Unit
 from tieout_engine.tables.contents import Content
 from tieout_engine.tags import TagKey
@@ -20,6 +21,8 @@ from tieout_engine.verdicts import Fault, HopProof, Status, Unproven
 from tieout_engine.workspace import Workspace, on_failure
 
 Tester = SqlHop | KeyedHop | ItemHop
+# Each holds the syntax trees of its SQL, and years of daily builds have thousands.
+MAX_OPEN = 200
 
 
 class OpenHops(NamedTuple):
@@ -32,26 +35,61 @@ class OpenHops(NamedTuple):
         return {key: {n for n, m in enumerate(each) if m.unit is Unit.MONEY} for key, each in self.measures.items()}
 
 
+class Known(NamedTuple):
+    """Holds the columns of a hop's output, where they are known without opening the hop or its snapshot."""
+
+    names: list[str]
+    measures: list[Measure]
+
+
+# Takes a table's key, and the measures of its hop's inputs.
+KnownColumns = Callable[[str, Sequence[Sequence[Measure]]], Known | None]
+
+
 @memory.metered()
-def open_hops(trace: Trace, content_of: Callable[[str], Content], space: Workspace) -> OpenHops:
-    """Opens every hop of a trace. It starts at the sources, because each hop passes its units on to the next."""
+def open_hops(
+    trace: Trace, content_of: Callable[[str], Content], space: Workspace, known: KnownColumns | None = None
+) -> OpenHops:
+    """Opens a trace's hops. It starts at the sources, because each hop passes its units on to the next.
+
+    Those that are `known` are left out, and so are the earliest of very many. `open_measured` opens such a one.
+    """
     hops, measures = opened = OpenHops({}, {})
     for key, table in trace.tables.items():
-        measures[key], tagged = [], []
-        with suppress(Unproven):
-            content = content_of(key)
-            measures[key] = [units.of_source(key, is_number=values.is_number(kind)) for kind in content.types]
-            tagged = content.positions(table.tagged(TagKey.AMOUNT))
-        if table.hop:
-            try:
-                with on_failure("The hop could not be tested."):
-                    hops[key] = hop = open_hop(trace, key, content_of, space)
-                    measures[key] = hop.measures([measures[read.table] for read in table.hop.reads])
-            except Unproven as unproven:
-                hops[key] = unproven
-        for n in tagged:
+        names, measures[key] = [], []
+        if table.hop and known and (found := known(key, [measures[read.table] for read in table.hop.reads])):
+            names, measures[key] = found
+        else:
+            with suppress(Unproven):
+                names, kinds = content_of(key).names, content_of(key).types
+                measures[key] = [units.of_source(key, is_number=values.is_number(kind)) for kind in kinds]
+            if table.hop:
+                hops[key], measured = open_measured(trace, key, content_of, measures, space)
+                measures[key] = measured or measures[key]
+        if len(hops) > MAX_OPEN:
+            del hops[next(iter(hops))]
+        amounts = table.tagged(TagKey.AMOUNT)
+        for n in (n for n, name in enumerate(names) if folded(name) in amounts):
             measures[key][n] = units.as_money(measures[key][n])
     return opened
+
+
+def open_measured(
+    trace: Trace,
+    key: str,
+    content_of: Callable[[str], Content],
+    measures: Mapping[str, list[Measure]],
+    space: Workspace,
+) -> tuple[Tester | Unproven, list[Measure]]:
+    """Returns a hop's tester, which knows its inputs' units, and its output's measures. Or else why it has none."""
+    recorded = trace.tables[key].hop
+    assert recorded
+    try:
+        with on_failure("The hop could not be tested."):
+            hop = open_hop(trace, key, content_of, space)
+            return hop, hop.measures([measures[read.table] for read in recorded.reads])
+    except Unproven as unproven:
+        return unproven, []
 
 
 def open_hop(trace: Trace, key: str, content_of: Callable[[str], Content], space: Workspace) -> Tester:

@@ -21,9 +21,10 @@ from tieout_engine.backends import values
 from tieout_engine.backends.base import LimitReached, QueryFailed
 from tieout_engine.digests import digest_of
 from tieout_engine.errors import BadInput
-from tieout_engine.formats.part_lists import Expanded, Leaf, Part, PartList, expand, read_list
+from tieout_engine.formats.part_lists import MAX_DEPTH, Expanded, Leaf, Part, PartList, expand, read_list
 from tieout_engine.names import Field
 from tieout_engine.sql.parser import folded
+from tieout_engine.store import Store
 from tieout_engine.tables.conversion import as_parquet
 from tieout_engine.tables.parquet_files import Schema, is_parquet, survey
 from tieout_engine.tables.part_columns import Column, Shape, constant_column, matched
@@ -111,6 +112,21 @@ def relation_of(table: Table, layout: Layout, space: Workspace, rows: range | No
     columns = ", ".join(_named(each, values.name(each.name)) for each in layout.columns)
     numbers = f"file_row_number + {wanted[0].rows.start} AS file_row_number, {ENTRY}"
     return joined, f"(SELECT {columns}, {numbers} FROM {values.parquet(joined)})"
+
+
+def intact_checker(store: Store) -> Callable[[str], bool]:
+    """Returns a test that a snapshot and all of its parts have their hashes. It reads a part that many share once."""
+
+    @cache
+    def is_intact(name: str, depth: int = 0) -> bool:
+        with suppress(BadInput):
+            if depth <= MAX_DEPTH and has_its_hash(name):
+                listed = read_list(store.path_of(name))
+                return listed is None or all(is_intact(each, depth + 1) for each in listed.files)
+        return False
+
+    has_its_hash = cache(store.is_intact)
+    return is_intact
 
 
 def _overlap(one: range, other: range) -> bool:

@@ -12,6 +12,7 @@ from tieout_engine.backends.values import parquet
 from tieout_engine.checks.keys import key_columns
 from tieout_engine.sql.blocks import ROWS
 from tieout_engine.tables.contents import Content
+from tieout_engine.tables.stacks import SPAN
 from tieout_engine.tags import TagKey
 from tieout_engine.trace.weights import Demand, Weights
 from tieout_engine.traces import Table
@@ -19,6 +20,8 @@ from tieout_engine.verdicts import Reach
 from tieout_engine.workspace import Workspace
 
 KEY_SEPARATOR = "|"
+# Each is a join, which takes memory of its own, and years of daily feeds are thousands.
+_SOURCES_AT_ONCE = 50
 _NO_ROWS = "SELECT 0 AS part, '' AS source, 0 AS _row, '' AS key, '' AS occurred_at, 0.0 AS contribution LIMIT 0"
 
 
@@ -31,7 +34,8 @@ class KeptList(NamedTuple):
 class ReachedTable:
     """Holds a table that the walk has reached, and the weights that every cell puts on its rows."""
 
-    key: str
+    # More than one where it is a stack, whose tables have the same names and tags.
+    keys: list[str]
     table: Table
     content: Content
     demand: Demand
@@ -63,14 +67,20 @@ def write_answers(
     scale = max((each.scale for each in listed), default=0)
     members_only = [cell for cell in cells if cell in not_sums]
     amount = f"CASE WHEN NOT {values.is_among('cell', members_only)} THEN weight END" if members_only else "weight"
-    parts = " UNION ALL ".join(
-        f"SELECT cell AS part, {rank} AS rank, _row, {key_of(source.table, source.content)} AS key, "
-        f"{time_of(source.table, source.content)} AS occurred_at, "
-        f"CAST({amount} AS DECIMAL(38, {scale})) AS contribution FROM ({rows.query})"
-        for rank, ((source, _), rows) in enumerate(zip(ending, listed, strict=True), start=1)
-    )
-    names = ", ".join(values.literal(source.key) for source, _ in ending)
-    ordered = f"FROM ({parts}) ORDER BY part, rank, _row"
+    keys, parts = [], []
+    for (source, _), rows in zip(ending, listed, strict=True):
+        unstacked = f"SELECT * REPLACE (_row % {SPAN} AS _row), _row // {SPAN} AS nth FROM ({rows.query})"
+        parts.append(
+            f"SELECT cell AS part, {len(keys) + 1} + nth AS rank, _row, {key_of(source.table, source.content)} AS key, "
+            f"{time_of(source.table, source.content)} AS occurred_at, "
+            f"CAST({amount} AS DECIMAL(38, {scale})) AS contribution FROM ({unstacked})"
+        )
+        keys += source.keys
+    if len(parts) > _SOURCES_AT_ONCE:
+        some = (parts[start : start + _SOURCES_AT_ONCE] for start in range(0, len(parts), _SOURCES_AT_ONCE))
+        parts = [f"FROM {parquet(*(space.file(' UNION ALL '.join(each)) for each in some))}"]
+    names = ", ".join(map(values.literal, keys))
+    ordered = f"FROM ({' UNION ALL '.join(parts)}) ORDER BY part, rank, _row"
     query = f"SELECT part, [{names}][rank] AS source, * EXCLUDE (part, rank) FROM ({ordered})"
     return keep_lists(query if ending else _NO_ROWS, cells, space)
 

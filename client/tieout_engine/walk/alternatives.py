@@ -15,7 +15,7 @@ from tieout_engine.backends.recorded_sql import TIME_ZONES
 from tieout_engine.tables.cells import Cell
 from tieout_engine.text import quoted
 from tieout_engine.traces import Table, Trace
-from tieout_engine.verdicts import CellProof, HopProof, Status, Unproven, Verdict
+from tieout_engine.verdicts import CellProof, HopProof, Status, Verdict
 from tieout_engine.walk.state import MAX_DRIFT, Line, Walk, with_job_name
 from tieout_engine.what_if import carry_through
 from tieout_engine.workspace import Workspace, together
@@ -29,7 +29,7 @@ _INEXACT = (
 
 def try_alternatives(walk: Walk, follow: Follow) -> None:
     """Takes back the proof of each hop whose alternatives change a line."""
-    suspects = {key for key, hop in walk.hops.items() if not isinstance(hop, Unproven) and _has_alternatives(hop.found)}
+    suspects = {key for key, found in walk.found.items() if _has_alternatives(found)}
     doubted = [(line, doubts) for line in walk.lines if suspects and (doubts := _doubts(walk, line, suspects))]
     found = {key: line.proof.hops[key] for line, doubts in doubted for key in doubts}
     for number in range(max((len(each.other_settings) or 1 for each in found.values()), default=0)):

@@ -48,8 +48,8 @@ def conclude(walk: Walk) -> None:
 def _write(walk: Walk, cells: list[int]) -> tuple[dict[int, KeptList], dict[int, Verdict]]:
     """Stores the cells' rows. They share a file unless their decimals differ, when one type might not hold them all."""
     sources, scales = [], dict.fromkeys(cells, 0)
-    for key, reached in walk.reached.items():
-        ends = {cell for cell in chain(*walk.worth[key].values()) if cell in scales}
+    for key, reached in {each.keys[0]: each for each in walk.reached.values()}.items():
+        ends = {cell for each in reached.keys for cell in chain(*walk.worth[each].values()) if cell in scales}
         if reached.table.hop:
             ends = {cell for cell in ends if key in walk.lines[cell % SIDE].stopped_at}
         if ends:

@@ -36,13 +36,21 @@ _UNACCOUNTED = "With its rounding taken off, the SQL gives more or less in {colu
 
 def cross_hop(walk: Walk, key: str, tested: HopProof | None) -> HopProof | None:
     """Takes every line across one hop. Returns the hop's own proof, if it was tested anew."""
-    hop, fresh = walk.hops[key], None
+    hop, fresh = walk.take_hop(key), None
     if isinstance(hop, Unproven):
         tested = HopProof(hop.verdict)
     elif not (tested and is_reusable(tested, hop)):
         tested = fresh = run_checks(hop, walk.space)
-    _Crossing(walk, key).run(tested, is_resumed=fresh is None)
+    _Crossing(walk, key).run(hop, tested, is_resumed=fresh is None)
     return fresh
+
+
+def record_crossing(walk: Walk, key: str, found: HopProof, backward: BackwardPass, nudged: set[int]) -> None:
+    """Judges a hop for each line, where it has passed every check and its weights have been passed on."""
+    crossing = _Crossing(walk, key)
+    crossing.backward, crossing.nudged = backward, nudged
+    crossing.record(found, is_followed=True)
+    del walk.worth[key]
 
 
 class _Crossing:
@@ -66,8 +74,8 @@ class _Crossing:
         # By line: the pieces of SQL that are constants in it.
         self.pieces: dict[int, list[str]] = defaultdict(list)
 
-    def run(self, found: HopProof, *, is_resumed: bool) -> None:
-        hop, is_followed = self.walk.hops[self.key], False
+    def run(self, hop: Tester | Unproven, found: HopProof, *, is_resumed: bool) -> None:
+        is_followed = False
         if isinstance(hop, Unproven) or found.verdict.status != Status.PROVEN:
             self._refuse_the_rest(found.verdict)
         else:
@@ -82,8 +90,8 @@ class _Crossing:
                 self._check_key(hop)
             except Unproven as unproven:
                 self._refuse_the_rest(unproven.verdict)
-            found = hop.found
-        self._record(structs.replace(found, columns=None), is_followed)
+            found = self.walk.found[self.key] = hop.found
+        self.record(structs.replace(found, columns=None), is_followed)
         self._pass_on()
 
     def _refuse_the_rest(self, verdict: Verdict) -> None:
@@ -161,7 +169,7 @@ class _Crossing:
         for cell, involved in summed([leaving, explained]).items():
             if cell % SIDE in self.refused:
                 continue
-            slack = _slack(involved, is_single=backward.is_single_precision) if backward.is_inexact else money.ZERO
+            slack = slack_for(involved, backward)
             if cell < SIDE:
                 self.walk.lines[cell].slack += slack
             if abs(money.difference(leaving.get(cell, Total()).amount, explained.get(cell, Total()).amount)) > slack:
@@ -185,7 +193,7 @@ class _Crossing:
                 reason = reason if claim in outcome.tried else _NOT_RUN
                 self.refused.setdefault(cell, Verdict(Status.RECORDED, reason.format(column=names)))
 
-    def _record(self, found: HopProof, is_followed: bool) -> None:
+    def record(self, found: HopProof, is_followed: bool) -> None:
         """Puts the hop in the proof of every line through it. Lines for which it is the same share one object."""
         key, backward, distinct = self.key, self.backward, dict[bytes, HopProof]()
 
@@ -257,7 +265,9 @@ class _Crossing:
             return {cell: total for cell, total in totals.items() if cell % SIDE not in self.refused}
 
         if any(self.key in line.stopped_at for line in self.lines):
-            walk.reached[self.key] = ReachedTable(self.key, walk.tables[self.key], walk.content(self.key), self.demand)
+            walk.reached[self.key] = ReachedTable(
+                [self.key], walk.tables[self.key], walk.content(self.key), self.demand
+            )
         else:
             walk.worth.pop(self.key, None)
         for cell, why in backward.not_sums.items():
@@ -270,8 +280,9 @@ class _Crossing:
                 walk.add(self.inputs[index], column, weights, totals, self.key)
 
 
-def _slack(involved: Total, *, is_single: bool) -> Decimal:
+def slack_for(involved: Total, backward: BackwardPass) -> Decimal:
     """Returns what floating point can lose on amounts of this size, in this many rows."""
-    return min(
-        MAX_DRIFT, involved.gross * Decimal("1e-7" if is_single else "1e-11") + (involved.rows + 10) * Decimal("1e-9")
-    )
+    if not backward.is_inexact:
+        return money.ZERO
+    share = Decimal("1e-7" if backward.is_single_precision else "1e-11")
+    return min(MAX_DRIFT, involved.gross * share + (involved.rows + 10) * Decimal("1e-9"))

@@ -1,6 +1,7 @@
 """Ends the walk at a table that no hop of the trace wrote."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from contextlib import suppress
 from functools import cache
 
 from msgspec import structs
@@ -8,6 +9,7 @@ from msgspec import structs
 from tieout_engine.checks.keys import key_columns, repeated_keys
 from tieout_engine.sql.blocks import ROWS
 from tieout_engine.sql.units import Unit
+from tieout_engine.tables.stacks import SPAN, stacked
 from tieout_engine.text import quoted
 from tieout_engine.trace.answers import ReachedTable
 from tieout_engine.trace.weights import Total, Trait
@@ -18,8 +20,24 @@ from tieout_engine.workspace import on_failure
 _NO_KEY = "No `row_key` names the rows of {} in its snapshot, so it is taken to hold no transaction twice."
 
 
-def reach_source(walk: Walk, key: str) -> None:
-    """Records a source in the proof of each line that reaches it, and tests its key."""
+def with_unique_keys(walk: Walk, keys: Iterable[str]) -> set[str]:
+    """Returns sources in which no key repeats, of those that are quicker to test in a stack than one by one."""
+    opened, unique = [], set[str]()
+    for key in keys:
+        with suppress(Unproven):
+            opened.append((key, walk.tables[key], walk.content(key)))
+    for some, content in stacked(opened, walk.space):
+        if some[1:] and (columns := key_columns(walk.tables[some[0]], content)):
+            with suppress(Unproven), on_failure("The keys could not be tested together."):
+                walk.space.open_to_read([content.path])
+                listed = f"_row // {SPAN} AS nth, {', '.join(f'c{n}' for n in columns)}"
+                repeats = f"SELECT {listed}, count(*) FROM {content.relation} GROUP BY ALL HAVING count(*) > 1"
+                unique |= set(some) - {some[nth] for (nth,) in walk.space.rows(f"SELECT DISTINCT nth FROM ({repeats})")}
+    return unique
+
+
+def reach_source(walk: Walk, key: str, *, is_unique: bool) -> None:
+    """Records a source in the proof of each line that reaches it, and tests its key unless that `is_unique`."""
     table, demand, carried = walk.tables[key], walk.take(key), walk.carried(key)
     lines = [line for cohort in walk.cohorts_through(key) for line in cohort.lines]
 
@@ -37,14 +55,14 @@ def reach_source(walk: Walk, key: str) -> None:
         content = walk.content(key)
     except Unproven:  # the hop that read it has said so
         return
-    walk.reached[key] = ReachedTable(key, table, content, demand)
+    walk.reached[key] = walk.stacked.get(key) or ReachedTable([key], table, content, demand)
     if not (table.ending and table.ending.is_source):
         for number in carried:
             walk.lines[number].stopped_at.add(key)
         return
     try:
         with on_failure(f"The key of {quoted(table.name)} could not be tested."):
-            repeated, example = repeated_keys(table, content, walk.space)
+            repeated, example = (0, []) if is_unique else repeated_keys(table, content, walk.space)
             record(tested := SourceProof(PROVEN, repeated_keys=repeated, repeated_in_rows=example))
             without_key = [] if key_columns(table, content) else [_NO_KEY.format(quoted(table.name))]
             for number, columns in carried.items():

@@ -10,14 +10,14 @@ from msgspec import structs
 
 from tieout_engine import money
 from tieout_engine.backends import values
-from tieout_engine.hops.testers import open_hops
+from tieout_engine.hops.testers import KnownColumns, Tester, open_hops, open_measured
 from tieout_engine.tables.cells import BLANK, Cell, FoundCells, find_cells
 from tieout_engine.tables.contents import DERIVED, Content, open_content
 from tieout_engine.text import quoted
 from tieout_engine.trace.answers import ReachedTable
 from tieout_engine.trace.weights import SIDE, Demand, Totals, Trait, Weights, add_to
 from tieout_engine.traces import Table, Trace
-from tieout_engine.verdicts import CellProof, Status, Unproven, Verdict
+from tieout_engine.verdicts import CellProof, HopProof, Status, Unproven, Verdict
 from tieout_engine.workspace import Workspace
 
 PROVEN = Verdict(Status.PROVEN)
@@ -53,19 +53,25 @@ class Line:
 
 
 class Walk:
-    def __init__(self, trace: Trace, cells: Sequence[Cell], space: Workspace) -> None:
+    def __init__(self, trace: Trace, cells: Sequence[Cell], space: Workspace, known: KnownColumns) -> None:
         if len(cells) > SIDE:
             raise ValueError(f"At most {SIDE:,} cells can be proved at once.")
         self.tables, self.space = trace.tables, space
         space.expected = {space.store.path_of(each.snapshot) for each in self.tables.values() if _is_a_snapshot(each)}
-        self._contents = {key: self._open(key) for key in self.tables}
-        self.hops, self.measures = open_hops(trace, self.content, space)
+        self._contents: dict[str, Content | Unproven] = {}
+        self._hops, self.measures = open_hops(trace, self.content, space, known)
+        # By table: what the test of its hop found, once that has been crossed.
+        self.found: dict[str, HopProof] = {}
+        # The tables that hold the cells.
+        self.roots = {cell.table for cell in cells}
         # By table and column: the weights waiting to be taken further back, each with the key of the table whose hop
         # passed them on, and those weights times the snapshot's values.
         self.waiting: dict[str, dict[int, list[tuple[str, Weights]]]] = defaultdict(lambda: defaultdict(list))
         self.worth: dict[str, dict[int, Totals]] = defaultdict(lambda: defaultdict(dict))
         # The tables at which any weights came to rest.
         self.reached: dict[str, ReachedTable] = {}
+        # Sources whose weights are all in a stack with others', each with that stack.
+        self.stacked: dict[str, ReachedTable] = {}
         # By cell, or by side of a ratio: why it is not a sum of rows, and minus each side's value.
         self.not_sums: dict[int, str] = {}
         self.sides: Totals = {}
@@ -75,9 +81,17 @@ class Walk:
         self.lines = sorted(lines, key=lambda line: line.number)
 
     def content(self, key: str) -> Content:
+        if key not in self._contents:
+            self._contents[key] = self._open(key)
         if isinstance(content := self._contents[key], Unproven):
             raise content
         return content
+
+    def take_hop(self, key: str) -> Tester | Unproven:
+        """Returns a tester that has not been used for the hop that wrote a table, or why there is none."""
+        if key in self._hops:
+            return self._hops.pop(key)
+        return open_measured(Trace(self.tables), key, self.content, self.measures, self.space)[0]
 
     def cohorts_through(self, key: str) -> list[Cohort]:
         return [cohort for cohort in self._cohorts.values() if key in cohort.tables]
@@ -94,9 +108,13 @@ class Walk:
         self.waiting[key][column].append((reader, weights))
         add_to(self.worth[key][column], worth)
 
+    def demand(self, key: str) -> Demand:
+        return {n: Weights.added_up([weights for _, weights in several]) for n, several in self.waiting[key].items()}
+
     def take(self, key: str) -> Demand:
-        waiting = self.waiting.pop(key, {})
-        return {column: Weights.added_up([weights for _, weights in several]) for column, several in waiting.items()}
+        demand = self.demand(key)
+        del self.waiting[key]
+        return demand
 
     def _open(self, key: str) -> Content | Unproven:
         try:

@@ -121,7 +121,7 @@ class _Attempt:
 
     def _is_accounted_for(self, claim: Claim) -> bool:
         """Returns whether a cell, with its rounding taken off, equals its rows plus its constants."""
-        return abs(float(claim.rounding) + self.baseline.distances[claim.cell]) < 0.01 + self._loss(claim)
+        return abs(float(claim.rounding) + self.baseline.distances[claim.cell]) < claim.allowance + self._loss(claim)
 
     def _moved(self, claim: Claim, moves: Moves) -> float:
         return moves.distances.get(claim.cell, math.nan) - self.baseline.distances[claim.cell]

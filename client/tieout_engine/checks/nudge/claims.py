@@ -42,3 +42,5 @@ class Claim:
     # Whether a later hop credits one of several equal rows, and whether that could stand for them all.
     credits_one: bool
     is_multiplied_by_count: bool
+    # How much of the cell may be left once its rows, its constants and its rounding are taken off.
+    allowance: float = 0.01

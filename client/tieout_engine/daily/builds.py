@@ -1,0 +1,29 @@
+"""Finds the daily builds in a trace: the hops whose SQL reads the state in which an earlier run left its own table."""
+
+from tieout_engine.traces import Trace
+
+# Fewer builds in a row are crossed and shown one by one.
+MIN_DAYS = 3
+
+
+def earlier_state(trace: Trace, key: str) -> int | None:
+    """Returns the index of the input that is the table's own earlier state, if its hop is a daily build."""
+    table = trace.tables[key]
+    if not ((hop := table.run) and hop.sql and not hop.runs):
+        return None
+    own = [n for n, read in enumerate(hop.reads) if trace.tables[read.table].dataset_key == table.dataset_key]
+    return own[0] if len(own) == 1 else None
+
+
+def daily_builds(trace: Trace) -> dict[str, str]:
+    """Returns each table that is one of `MIN_DAYS` or more daily builds in a row, with the key of its earlier state."""
+    before, ages = {}, dict[str, int]()
+    for key, table in trace.tables.items():
+        if table.hop and (state := earlier_state(trace, key)) is not None:
+            before[key] = table.hop.reads[state].table
+            ages[key] = ages.get(before[key], 0) + 1
+    wanted = {key for key, age in ages.items() if age >= MIN_DAYS}
+    for key in reversed(before):
+        if key in wanted:
+            wanted.add(before[key])
+    return {key: state for key, state in before.items() if key in wanted}

@@ -1,0 +1,89 @@
+"""Makes the record of a daily build: when its run arrives, or else when a line first comes through it."""
+
+from collections.abc import Collection, Sequence
+from contextlib import suppress
+
+from msgspec import structs
+
+from tieout_engine.checks.keys import repeated_empty_keys
+from tieout_engine.daily import records
+from tieout_engine.daily.builds import earlier_state
+from tieout_engine.daily.records import Record, Summary, TracedColumn
+from tieout_engine.daily.tracing import ColumnTracer
+from tieout_engine.hops.sql import SqlHop
+from tieout_engine.hops.testers import Known, is_reusable, run_checks
+from tieout_engine.sql.blocks import ROWS
+from tieout_engine.sql.units import Measure, Unit
+from tieout_engine.traces import Trace
+from tieout_engine.verdicts import Fault, HopProof, Status, Unproven
+from tieout_engine.walk.state import Walk
+from tieout_engine.workspace import Workspace, on_failure
+
+
+def record_on_arrival(trace: Trace, key: str, tested: HopProof, space: Workspace) -> None:
+    """Records a build that has passed its test, for its amounts and its count of rows.
+
+    The trace can end soon behind it. What it lacks can only give the record other units than a filing finds, and the
+    filing then makes its own.
+    """
+    others = {each: table for each, table in trace.tables.items() if each != key and table.run and table.is_stored}
+    earlier = records.load(others, space)
+
+    def known(each: str, inputs: Sequence[Sequence[Measure]]) -> Known | None:
+        return records.columns_of(each, earlier[each].summary) if each in earlier else None
+
+    # Their records give their units, so what they read is not needed.
+    ends = {
+        each: structs.replace(t, hop=structs.replace(t.hop, reads=[])) for each in earlier if (t := others[each]).hop
+    }
+    walk = Walk(Trace(trace.tables | ends).behind(key), [], space, known)
+    columns = {ROWS, *(n for n, measure in enumerate(walk.measures[key]) if measure.unit is Unit.MONEY)}
+    # A line may have asked the day before for a column that no tag calls an amount.
+    for each in earlier.keys() & walk.tables.keys():
+        if others[each].dataset_key == trace.tables[key].dataset_key:
+            columns.update(n for n in earlier[each].summary.columns if n < len(walk.measures[key]))
+    record_build(walk, key, columns, tested)
+
+
+def record_build(
+    walk: Walk, key: str, columns: Collection[int], tested: HopProof | None
+) -> tuple[Record | None, HopProof | None]:
+    """Returns a build's record, unless it fails its test, and what that test found if `tested` could not serve."""
+    hop, space, fresh = walk.take_hop(key), walk.space, None
+    if not isinstance(hop, SqlHop):
+        return None, None
+    if not (tested and is_reusable(tested, hop)):
+        tested = fresh = run_checks(hop, space)
+    if tested.verdict.status == Status.PROVEN:
+        with suppress(Unproven), on_failure("The day could not be recorded."):
+            if fresh is None:
+                hop.resume(tested, space)
+            return _record(walk, key, hop, columns), fresh
+    return None, fresh
+
+
+def _record(walk: Walk, key: str, hop: SqlHop, columns: Collection[int]) -> Record:
+    trace, table, names = Trace(walk.tables), walk.tables[key], hop.output.names
+    inputs, state = [walk.measures[read.table] for read in hop.replay.hop.reads], earlier_state(trace, key)
+    assert state is not None
+    evidence, files = records.evidence_of(trace, key, inputs), []
+    traced: dict[int, TracedColumn | None] = dict.fromkeys(columns)
+    for n in sorted(columns):
+        try:
+            with on_failure("The column could not be traced."):
+                if n == ROWS or names[n] not in hop.found.doubts:
+                    traced[n], file = ColumnTracer(walk, key, hop, state, n, evidence).trace()
+                    files.append(file)
+        except Unproven as unproven:
+            if unproven.verdict.fault == Fault.LIMIT:  # it may pass the next time, so nothing is stored
+                raise
+    count, example = repeated_empty_keys(table, hop.output, walk.space)
+    summary = Summary(
+        evidence,
+        names,
+        records.with_homes_numbered(hop.measures(inputs)),
+        structs.replace(hop.found, repeated_keys=count, repeated_in_rows=example),
+        {n: hop.columns_behind({n} - {ROWS}) for n in (ROWS, *range(len(names)))},
+        traced,
+    )
+    return records.save(table, summary, files, walk.space)

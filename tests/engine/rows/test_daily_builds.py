@@ -1,0 +1,303 @@
+"""Daily builds that are crossed by their records have to come out as they do when each day is crossed on its own."""
+
+import os
+import random
+from datetime import date, timedelta
+from decimal import Decimal
+
+import pytest
+from msgspec import structs
+
+from lineage_app.proofs.rows.engine import workspace
+from lineage_app.snapshots import store
+from tests.support import proofs, tables
+from tests.support.chains import STARTED
+from tieout_engine import prover
+from tieout_engine.daily import builds
+from tieout_engine.daily.recording import record_on_arrival
+from tieout_engine.hops import testers
+from tieout_engine.hops.single_hop import check_hop
+from tieout_engine.tables.cells import Cell
+from tieout_engine.trace import answers
+from tieout_engine.traces import Ending, Hop, Read, Trace
+from tieout_engine.verdicts import weakest
+
+COLUMNS = "id INT, kind TEXT, amount DECIMAL(18,2)"
+MONEY = {"row_key": "id", "amount": "amount"}
+KEPT = "SELECT * FROM book WHERE id NOT IN (SELECT id FROM feed) UNION ALL "
+MERGE = "MERGE INTO book USING ({}) f ON book.id = f.id {} WHEN NOT MATCHED THEN INSERT VALUES (f.id, f.kind, f.amount)"
+RATED = "SELECT id, kind, CAST({} AS DECIMAL(18,2)) AS amount FROM feed JOIN rates USING (kind)"
+SUMMED = "SELECT id, min(kind) AS kind, CAST(sum(amount) AS DECIMAL(18,2)) AS amount FROM {} GROUP BY id"
+# A record can stand for each of these.
+SHAPES = {
+    "union": KEPT + "FROM feed",
+    "insert": "INSERT INTO book SELECT id + 100 * day(CAST($reporting_date AS DATE)), kind, amount FROM feed",
+    "delete and insert": "DELETE FROM book WHERE id IN (SELECT id FROM feed); INSERT INTO book FROM feed",
+    "merge": MERGE.format(
+        "FROM feed", "WHEN MATCHED AND f.kind = 'c' THEN DELETE WHEN MATCHED THEN UPDATE SET amount = f.amount"
+    ),
+    "running balance": MERGE.format("FROM feed", "WHEN MATCHED THEN UPDATE SET amount = book.amount + f.amount"),
+    "outer join": "SELECT id, coalesce(f.kind, b.kind) AS kind, "
+    "CAST(coalesce(b.amount, 0) - coalesce(f.amount, 0) AS DECIMAL(18,2)) AS amount "
+    "FROM book b FULL JOIN feed f USING (id)",
+    "grouped": SUMMED.format("(FROM book UNION ALL FROM feed)"),
+    "feed by kind": "FROM book UNION ALL " + SUMMED.format("(SELECT ascii(kind) AS id, kind, amount FROM feed)"),
+    "times a rate": KEPT + RATED.format("round(amount * rate, 2)"),
+    "over a rate": KEPT + RATED.format("round(amount / rate, 2)"),
+    "fee": KEPT + RATED.format("amount + if(kind = 'a', 2.50, 0)"),
+    "latest": "SELECT id, kind, amount FROM (SELECT *, 0 AS age FROM feed UNION ALL SELECT *, 1 FROM book) "
+    "QUALIFY row_number() OVER (PARTITION BY id ORDER BY age) = 1",
+    "literal day": KEPT + "FROM feed WHERE id <> day(DATE '{day}')",
+}
+# And for none of these, since a row of the day before is not just kept.
+OTHER_SHAPES = {
+    "interest": "SELECT id, kind, CAST(round(amount * 1.01, 2) AS DECIMAL(18,2)) AS amount FROM book "
+    "WHERE id NOT IN (SELECT id FROM feed) UNION ALL FROM feed",
+    "copied": "FROM book UNION ALL SELECT id + 1000 * day(DATE '{day}'), kind, amount FROM book "
+    "WHERE id IN (SELECT id FROM feed)",
+    "swapped": "SELECT id, kind, coalesce(lag(amount) OVER (ORDER BY id), amount) AS amount FROM "
+    f"({SUMMED.format('(FROM book UNION ALL FROM feed)')})",
+}
+REPORT = (
+    "SELECT kind, sum(amount) AS total, count(*) AS count, round(sum(amount * 0.35), 2) AS weighted, "
+    "sum(amount) / sum(abs(amount)) AS share, max(amount) AS largest FROM book GROUP BY kind"
+)
+EVERY_KIND = ("total", "count", "weighted", "share", "largest")
+
+
+class Book:
+    """A table that is built day by day from feeds whose keys overlap, and a report on its last day."""
+
+    def __init__(self, folder, seed=0, columns=COLUMNS, opening=6):
+        self.folder, self.random, self.trace = folder, random.Random(seed), Trace()
+        self.day, self.files, self.last = date(2026, 9, 1), {}, "opening"
+        rows = [(n, *self._values()) for n in range(opening)]
+        self._add("opening", tables.from_rows(folder, "book", columns, rows, tags=MONEY))
+        rates = [("a", "1.083417"), ("b", "0.75"), ("c", "149.3")]
+        self._add("rates", tables.from_rows(folder, "rates", "kind TEXT, rate DECIMAL(9,6)", rates))
+
+    def build(self, sql, rows=None, *, doctored="", is_staged=False):
+        """With `doctored`, a query of `book`, that is stored in place of what the SQL gives."""
+        self.day += timedelta(days=1)
+        if rows is None:
+            rows = [(n, *self._values()) for n in self.random.sample(range(14), self.random.randint(0, 6))]
+        feed = tables.from_rows(self.folder, "raw" if is_staged else "feed", COLUMNS, rows, tags=MONEY)
+        key = self._add(f"{feed.name} {feed.snapshot}", feed)
+        if is_staged:
+            key = self.run(f"feed {self.day}", "SELECT id, kind, -amount AS amount FROM raw", key, tags={})
+        reads = [key, self.last, *["rates"] * ("rates" in sql)]
+        self.last = self.run(f"book {self.day}", sql.format(day=self.day), *reads, doctored=doctored)
+
+    def run(self, key, sql, *reads, doctored="", tags=MONEY):
+        name, parameters = key.split()[0], {"reporting_date": str(self.day), "time_zone": "UTC"}
+        with tables.connect() as database:
+            for read in map(self.files.get, reads):
+                database.execute(f"CREATE TABLE {read.name} AS FROM {read.scan}")
+            script = sql.replace("$reporting_date", f"'{self.day}'")
+            database.execute(script if sql.startswith(("MERGE", "INSERT", "DELETE")) else _replacing(name, script))
+            database.execute(_replacing(name, doctored or f"FROM {name}"))
+            # A warehouse keeps its rows in no order.
+            order = self.random.choice(["ALL", "rowid", f"hash(rowid, {self.day.day})"])
+            path = self.folder / f"{key}.parquet"
+            database.execute(f"COPY (FROM {name} ORDER BY {order}) TO '{path}'")
+        ended = STARTED + timedelta(minutes=1)
+        hop = Hop(
+            1, key, 1, "jobs", name, "v1", "f", parameters, sql, "duckdb", STARTED, ended, 1, list(map(Read, reads))
+        )
+        return self._add(key, tables.Table(name, path, {}, tags), hop)
+
+    def cells(self, columns=("total",), kinds="abc"):
+        self.run("report", REPORT, self.last, tags={})
+        return [Cell("report", column, {"kind": kind}, self.day) for column in columns for kind in kinds]
+
+    def _values(self):
+        amount = self.random.choice(
+            [None, 0, 100, 100, -100, *(self.random.randint(-9999, 99999) / 100 for _ in "12345")]
+        )
+        return self.random.choice("abc"), amount
+
+    def _add(self, key, table, hop=None):
+        self.files[key] = table
+        self.trace.tables[key] = proofs.stored(table, hop=hop, ending=None if hop else Ending.SYSTEM_OF_RECORD)
+        return key
+
+
+def _replacing(name, query):
+    return f"CREATE OR REPLACE TABLE {name} AS {query}"
+
+
+@pytest.fixture
+def crossed(monkeypatch):
+    """The days that the last proof crossed one by one."""
+    keys, cross_hop = [], prover.cross_hop
+
+    def spy(walk, key, tested):
+        keys.extend([key] * key.startswith("book"))
+        return cross_hop(walk, key, tested)
+
+    monkeypatch.setattr(prover, "cross_hop", spy)
+    return keys
+
+
+def prove(book, cells, tested=None):
+    tested = {} if tested is None else tested
+    with workspace() as space:
+        return prover.prove(book.trace, cells, space, tested=dict(tested), on_tested=tested.__setitem__)
+
+
+def day_by_day(book, cells, tested=None):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(builds, "MIN_DAYS", 10**6)
+        return prove(book, cells, tested)
+
+
+def status(proof):
+    return weakest(verdict.status for verdict in proof.verdicts)
+
+
+def comparable(proof):
+    """Returns all of a proof, with its rows in place of their names, and without the last digits of a division."""
+
+    def short(amount):
+        return amount and round(amount, 7)
+
+    def rows(answer):
+        return answer and {key: short(amount) for key, amount in proofs.rows_in(answer).items()}
+
+    return {
+        "cell": structs.replace(
+            proof, hops={}, sources={}, answer=None, partial_answer=None, sides=[], reached={}, drift=0
+        ),
+        "rows": [rows(proof.answer), rows(proof.partial_answer), *((s.total, rows(s.answer)) for s in proof.sides)],
+        "drift": short(proof.drift),
+        **{key: structs.replace(each, rounding=short(each.rounding)) for key, each in proof.hops.items()},
+        **{key: structs.replace(each, amount=short(each.amount)) for key, each in proof.sources.items()},
+    }
+
+
+def assert_same_as_day_by_day(book, cells, crossed, tested=None):
+    tested = {} if tested is None else tested
+    expected = day_by_day(book, cells, tested)
+    crossed.clear()
+    found = prove(book, cells, tested)
+    for cell, ours, theirs in zip(cells, found, expected, strict=True):
+        assert comparable(ours) == comparable(theirs), cell
+    return found
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("first", range(0, len(SHAPES), 3))
+def test_each_usual_shape_is_crossed_by_its_record(tmp_path, crossed, first):
+    book = Book(tmp_path, first)
+    for sql in [*SHAPES.values(), *SHAPES.values()][first : first + 3]:
+        book.build(sql, [(n, *book._values()) for n in book.random.sample(range(10), 6)])
+    assert_same_as_day_by_day(book, book.cells(["total", "weighted"]), crossed)
+    assert crossed == []
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("seed", range(int(os.environ.get("FIRST_SEED", 0)), int(os.environ.get("DAILY_SEEDS", 3))))
+def test_any_days_come_out_as_they_do_one_by_one(tmp_path, crossed, seed):
+    book = Book(tmp_path, seed)
+    draw, doctored_on = book.random, seed % 3 == 2 and seed % 5
+    for number in range(1, draw.randint(5, 7)):
+        sql = draw.choice(list((OTHER_SHAPES if draw.random() < 0.15 else SHAPES).values()))
+        doctored = draw.choice(
+            [
+                "FROM book QUALIFY row_number() OVER (ORDER BY id) > 1",
+                "FROM book UNION ALL VALUES (90, 'a', 5.00), (91, 'a', -5.00)",
+                "SELECT id, kind, amount + if(id = (SELECT min(id) FROM book WHERE amount <> 0), 0.01, 0) AS amount FROM book",
+            ]
+        )
+        book.build(sql, doctored=doctored * (number == doctored_on), is_staged=draw.random() < 0.2)
+    found = assert_same_as_day_by_day(book, book.cells(draw.sample(EVERY_KIND, 2)), crossed)
+    assert not doctored_on or {status(each) for each in found} == {"broken"}
+
+
+def test_a_row_goes_to_the_day_that_wrote_it_even_with_the_same_values(tmp_path, crossed, monkeypatch):
+    book, tested = Book(tmp_path, opening=0), {}
+    for rows in ([(1, "a", 10), (2, "a", 20), (3, "a", 30)], [(2, "a", 20), (4, "a", 40)], [(3, "a", 31)]):
+        book.build(SHAPES["merge"], rows)
+        with workspace() as space:
+            tested[book.last] = check_hop(book.trace, book.last, space)
+            record_on_arrival(book.trace, book.last, tested[book.last], space)
+    feeds, cells = [key for key in book.trace.tables if key.startswith("feed")], book.cells(["total", "count"], "a")
+    opened, open_hop = [], testers.open_hop
+    monkeypatch.setattr(
+        testers, "open_hop", lambda trace, key, *rest: opened.append(key) or open_hop(trace, key, *rest)
+    )
+
+    total, count = prove(book, cells, tested)
+
+    assert (status(total), status(count), crossed, opened) == ("proven", "proven", [], ["report"])
+    assert proofs.rows_in(total.answer) == {
+        (feeds[0], "1"): 10,
+        (feeds[1], "2"): 20,
+        (feeds[1], "4"): 40,
+        (feeds[2], "3"): 31,
+    }
+
+
+@pytest.mark.slow
+def test_amounts_that_cancel_in_a_running_balance_are_still_listed(tmp_path, crossed):
+    book = Book(tmp_path, opening=0)
+    for rows in ([(1, "a", 10), (2, "a", 20)], [(1, "a", 5), (1, "a", -5)], [(2, "a", 0)]):
+        book.build(SHAPES["grouped"], rows)
+    for table in book.trace.tables.values():
+        table.tags = [tag for tag in table.tags if tag.key != "row_key"]
+    [found] = assert_same_as_day_by_day(book, book.cells(kinds="a"), crossed)
+    assert (status(found), sorted(proofs.rows_in(found.answer).values()), crossed) == ("proven", [-5, 0, 5, 10, 20], [])
+
+
+@pytest.mark.slow
+def test_a_time_of_loading_matters_only_to_a_line_that_uses_it(tmp_path, crossed):
+    book = Book(tmp_path, columns=COLUMNS + ", loaded_at TIMESTAMPTZ", opening=0)
+    for day in range(3):
+        book.build(KEPT + "SELECT *, now() FROM feed", [(day, "a", 10), (day + 1, "a", 20)])
+    tested = {}
+    [found] = assert_same_as_day_by_day(book, book.cells(kinds="a"), crossed, tested)
+    assert (status(found), crossed) == ("proven", [])
+    book.run("late", "SELECT sum(amount) AS total FROM book WHERE loaded_at IS NOT NULL", book.last, tags={})
+    assert status(prove(book, [Cell("late", "total", {})], tested)[0]) == "recorded"
+
+
+@pytest.mark.slow
+def test_a_record_counts_only_with_its_own_evidence(tmp_path, crossed, monkeypatch):
+    book, tested = Book(tmp_path), {}
+    for day in range(3):
+        book.build(SHAPES["union"], [(day, "a", 10), (day + 20, "a", 20 + day)])
+    cells, middle = book.cells(kinds="a"), book.trace.tables["book 2026-09-03"]
+    [first] = prove(book, cells, tested)
+
+    [record] = (folder := store.copy_path(middle.snapshot, "").parent).glob(f"{middle.snapshot[7:]}-*")
+    record.chmod(0o600)
+    record.write_bytes(record.read_bytes()[:200])
+    assert comparable(prove(book, cells, tested)[0]) == comparable(first)
+    assert (crossed, record.stat().st_size > 200) == ([], True)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(middle.hop, "conflicts", ["The run both failed and completed."])
+        assert status(prove(book, cells, tested)[0]) == "broken"
+
+    store.path_of(middle.snapshot).rename(folder / "aside")
+    assert "no longer has its hash" in prove(book, cells, tested)[0].hops["book 2026-09-03"].verdict.reason
+    (folder / "aside").rename(store.path_of(middle.snapshot))
+
+    store.remove(middle.snapshot)
+    assert not record.exists()
+
+
+@pytest.mark.slow
+def test_days_that_others_read_too_and_many_staged_feeds_are_followed(tmp_path, crossed, monkeypatch):
+    book = Book(tmp_path)
+    for day in range(4):
+        book.build(SHAPES["running balance"], [(1, "a", 7 + day), (day + 20, "a", 1)], is_staged=day % 2 == 0)
+    earlier = Cell("book 2026-09-03", "amount", {"id": "20"})
+    cells = [*book.cells(kinds="a"), earlier]
+    expected = day_by_day(book, cells, tested := {})
+    monkeypatch.setattr(testers, "MAX_OPEN", 1)
+    monkeypatch.setattr(answers, "_SOURCES_AT_ONCE", 2)
+    crossed.clear()
+    found = prove(book, cells, tested)
+    assert (list(map(comparable, found)), crossed) == (list(map(comparable, expected)), [])
+    assert (status(found[0]), found[1].computed) == ("proven", Decimal(-1))
