@@ -2,8 +2,11 @@
 
 from collections.abc import Iterable, Mapping
 
+from django.db.models import Sum
+
 from lineage_app.snapshots import store
-from lineage_app.snapshots.models import Part
+from lineage_app.snapshots.models import Part, Snapshot
+from tieout_engine.text import counted
 
 # For each of some files, the next ones down or up.
 Links = dict[str, set[str]]
@@ -17,6 +20,10 @@ def files_under(names: Iterable[str]) -> set[str]:
 def lists_above(names: Iterable[str]) -> set[str]:
     """Returns these files with every list that has any of them, at any depth."""
     return reached(names := set(names), links_up(names))
+
+
+def total_size(names: Iterable[str]) -> int:
+    return Snapshot.objects.filter(name__among=files_under(names)).aggregate(size=Sum("size"))["size"] or 0
 
 
 def links_down(names: Iterable[str]) -> Links:
@@ -57,6 +64,13 @@ def awaited_by(name: str) -> list[str]:
     """Returns the files under a list that have yet to be uploaded."""
     awaited = Part.objects.filter(list__among=links_down([name]), is_awaited=True).values_list("list", "name")
     return sorted({part for _, part in awaited} - {incomplete for incomplete, _ in awaited})
+
+
+def why_not_stored(name: str) -> str:
+    """Returns what keeps a snapshot that has not expired from being stored, as the end of a sentence."""
+    if not (awaited := awaited_by(name)):
+        return "has not been uploaded"
+    return f"is waiting for {counted(len(awaited), 'part')}{', such as' if awaited[1:] else ','} {awaited[0]}"
 
 
 def _links(level: set[str], start: str, end: str) -> Links:

@@ -10,6 +10,7 @@ import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from functools import cache
+from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
@@ -20,7 +21,7 @@ from lineage_app.core.s3 import S3Storage
 from lineage_app.core.storage import FolderStorage, Storage, write_pieces
 from tieout_engine.digests import digest_of
 from tieout_engine.errors import BadInput
-from tieout_engine.formats.part_lists import MAX_DEPTH, MAX_LIST_MB, read_list
+from tieout_engine.formats.part_lists import MAX_DEPTH, MAX_LIST_MB, START, PartList, decode, read_list
 from tieout_engine.sizes import MB
 
 ABANDONED_AFTER_SECONDS = 24 * 60 * 60
@@ -67,6 +68,15 @@ def measure(name: str) -> tuple[str, int] | None:
     return _measure(_snapshot_key(name))
 
 
+def stored_list(name: str) -> PartList | None:
+    """Returns the list of parts that the store holds under this name, if it does. Like `measure`, it trusts no copy."""
+    with suppress(FileNotFoundError, BadInput):
+        pieces = _storage().read(_snapshot_key(name))
+        if (start := next(pieces, b"")).startswith(START):
+            return decode(b"".join([start, *islice(pieces, MAX_LIST_MB)]))
+    return None
+
+
 def measure_derived(digest: str) -> tuple[str, int] | None:
     return _measure(_derived_key(digest))
 
@@ -96,7 +106,7 @@ def stamps() -> Callable[[str], int | None]:
 
     @cache
     def stamp(name: str, depth: int = 0) -> int | None:
-        if not (found := storage.stat(_snapshot_key(name))):
+        if not (name and (found := storage.stat(_snapshot_key(name)))):
             return None
         if found.size <= MAX_LIST_MB * MB and depth < MAX_DEPTH:
             with suppress(FileNotFoundError, BadInput):  # then its own stamp has changed

@@ -57,9 +57,8 @@ def write_members(
         shown = masker().stored(text.encode(), is_event=False)
         archive.add(packs.document_member(digest, is_masked=shown != text.encode()), [shown])
     _write_journal(archive, entries, checkpoint, contents.reader)
-    for snapshot in snapshots.listed.values():
-        if snapshot.member:
-            archive.add_file(snapshot.member, store.path_of(snapshot.name))
+    for name, member in snapshots.members.items():
+        archive.add_file(member, store.path_of(name))
     progress(3)
     runs, approvals = contents.run_entries, {run: each.proposal_id for run, each in contents.approvals.items()}
     described = {

@@ -7,9 +7,12 @@ from lineage_app.accounts.roles import Ability
 from lineage_app.proofs.items.models import RecordFile
 from lineage_app.proofs.rows.pii_in_traces import with_inherited_pii
 from lineage_app.snapshots import store
+from lineage_app.snapshots.parts import links_down, reached, turned
+from tieout_client.packs.parts import LIST_SUFFIX, SNAPSHOTS
 from tieout_engine.digests import digest_of
 from tieout_engine.formats.items import Record, records_in
-from tieout_engine.tables.contents import open_content
+from tieout_engine.formats.part_lists import is_list
+from tieout_engine.tables.contents import UnreadableCsv, open_content
 from tieout_engine.tables.parquet_files import is_parquet
 from tieout_engine.tags import TagKey
 from tieout_engine.traces import Table, Trace
@@ -40,7 +43,15 @@ class PackSnapshots:
             self._find_personal(trace, replayed)
         # One copy that was stored is enough, so those come last.
         by_name = {table.snapshot: table for table in sorted(tables, key=lambda table: table.is_stored)}
+        above = turned(links := links_down(by_name))
+        self.personal.update(name for name in by_name.keys() & links if self._has_unread_columns(by_name[name]))
+        self.personal |= by_name.keys() & reached(reached(self.personal, links), above)  # by a part that they share
+        wanted = {name for name, table in by_name.items() if not self._objection_to(table)}
+        self._damaged = reached((name for name in reached(wanted, links) if not store.is_intact(name)), above)
         self.listed = {name: self._snapshot(by_name[name]) for name in sorted(by_name)}
+        # By name, the members of those that are included and of all the files under them.
+        included = reached((name for name, each in self.listed.items() if each.member), links)
+        self.members = {name: _member(name) for name in sorted(included)}
         self._list_item_records([trace for trace, _ in traces])
 
     def _find_personal(self, trace: Trace, replayed: dict[str, set[str]]) -> None:
@@ -49,10 +60,12 @@ class PackSnapshots:
 
     def _snapshot(self, table: Table) -> Snapshot:
         name = table.snapshot
-        if reason := self._reason_to_leave_out(name, is_stored=table.is_stored, has_expired=table.has_expired):
+        if reason := self._objection_to(table) or (DAMAGED if name in self._damaged else None):
             return Snapshot(name, table.name, None, reason)
-        suffix = "parquet" if is_parquet(store.path_of(name)) else "csv"
-        return Snapshot(name, table.name, f"snapshots/{name.removeprefix('sha256:')}.{suffix}", None)
+        return Snapshot(name, table.name, _member(name), None)
+
+    def _objection_to(self, table: Table) -> str | None:
+        return self._reason_to_leave_out(table.snapshot, is_stored=table.is_stored, has_expired=table.has_expired)
 
     def _list_item_records(self, traces: list[Trace]) -> None:
         """Lists the files of item records. They hold their hop's keys, so are personal if any of its tables is."""
@@ -71,26 +84,42 @@ class PackSnapshots:
                 self.personal.add(name)
             expired = RecordFile.objects.filter(stored_as=name).exclude(entry__expired=None)
             reason = self._reason_to_leave_out(name, is_stored=True, has_expired=not is_intact and expired.exists())
+            reason = reason or (None if is_intact else DAMAGED)
             member = None if reason else f"item-records/{name.removeprefix('sha256:')}"
             self.listed[name] = Snapshot(name, f"Item records of {job}", member, reason)
+            if member:
+                self.members[name] = member
 
     def _reason_to_leave_out(self, name: str, *, is_stored: bool, has_expired: bool) -> str | None:
         if has_expired or not is_stored:
             return EXPIRED if has_expired else NOT_UPLOADED
         if self._reader.is_limited:
             return BEYOND_THE_LIMIT
-        if name in self.personal and not self._reader.can(Ability.UNMASK):
-            return PERSONAL
-        return None if store.is_intact(name) else DAMAGED
+        return PERSONAL if name in self.personal and not self._reader.can(Ability.UNMASK) else None
+
+    def _has_unread_columns(self, table: Table) -> bool:
+        """Returns whether a table's parts have columns that it lacks, such as dropped ones. No tag describes those."""
+        try:
+            return open_content(table, self._space, verify=False, rows=range(0)).has_unread_columns
+        except UnreadableCsv:
+            return True
+        except (Unproven, FileNotFoundError):
+            return False
 
     def _columns_of(self, table: Table) -> list[str] | None:
         reading = digest_of(table.snapshot, table.is_stored, table.fields, table.csv_encoding)
         if reading not in self._columns:
             try:
-                self._columns[reading] = open_content(table, self._space, verify=False).names
+                self._columns[reading] = open_content(table, self._space, verify=False, rows=range(0)).names
             except (Unproven, FileNotFoundError):
                 self._columns[reading] = None
         return self._columns[reading]
+
+
+def _member(name: str) -> str:
+    path = store.path_of(name)
+    suffix = ".parquet" if is_parquet(path) else LIST_SUFFIX if is_list(path) else ".csv"
+    return f"{SNAPSHOTS}{name.removeprefix('sha256:')}{suffix}"
 
 
 def _has_only_clear_keys(name: str, is_clear: dict[str, bool]) -> bool:

@@ -244,7 +244,7 @@ def columns_of(table: Table, *, wanted: str = "") -> list[str]:
     declared = [field.name for field in table.fields]
     if not declared or (wanted and folded(wanted) not in map(folded, declared)):
         with suppress(Unproven, OSError), workspace() as space, on_failure("Its snapshot cannot be read."):
-            return open_content(table, space, verify=False).names
+            return open_content(table, space, verify=False, rows=range(0)).names
     return declared
 
 

@@ -15,6 +15,7 @@ from lineage_app.proofs.rows.pii_in_traces import with_current_pii
 from lineage_app.proofs.rows.queries import has_key
 from lineage_app.proofs.rows.trusted_queries import run_query
 from lineage_app.snapshots import store
+from lineage_app.snapshots.parts import total_size
 from reviews.examination.outcomes import Transaction
 from reviews.filings.models import LineProof, Watch
 from tieout_engine.backends.values import parquet
@@ -52,7 +53,7 @@ class ReconciledExport:
     @property
     def bytes_to_match(self) -> int:
         """Returns the size of the snapshots that `matches` has yet to read."""
-        return 0 if self._path.exists() else sum(store.size_of(each.snapshot) for each in (self.original, self.export))
+        return 0 if self._path.exists() else total_size([self.original.snapshot, self.export.snapshot])
 
     def matches(self) -> Path:
         """Returns a file with each row's number and id on both sides. Raises Unproven if a snapshot cannot be read."""

@@ -16,7 +16,7 @@ from lineage_app.graph.quality.tested_data import tests_around
 from lineage_app.proofs.items.queries import visible_pipelines
 from lineage_app.proofs.replays.models import Standing
 from lineage_app.proofs.replays.queries import visible_replays
-from lineage_app.snapshots.models import Snapshot
+from lineage_app.snapshots.models import Snapshot, awaits_parts
 from reviews.changes.corrections.queries import correction_behind
 from reviews.pages import listings
 from tieout_engine.formats.encodings import is_code_page
@@ -59,12 +59,15 @@ def _children(parent: Run) -> QuerySet[Run]:
 
 
 def _datasets(request: HttpRequest, ports: list[RunDataset]) -> Listing:
-    stored = Snapshot.objects.select_related("expired").in_bulk([port.snapshot for port in ports])
+    known = Snapshot.objects.select_related("expired").annotate(is_waiting=awaits_parts())
+    stored = known.in_bulk([port.snapshot for port in ports])
 
     def state(port: RunDataset) -> str:
         if hasattr(stored.get(port.snapshot), "expired"):
             return "Expired"
-        if (snapshot := stored.get(port.snapshot)) and is_code_page(snapshot.encoding):
+        if (snapshot := stored.get(port.snapshot)) and snapshot.is_waiting:
+            return "Some of its parts are not uploaded"
+        if snapshot and is_code_page(snapshot.encoding):
             return f"Uploaded, and read as {snapshot.encoding} unless a csv_encoding tag says otherwise"
         if port.snapshot:
             return "Uploaded" if port.snapshot in stored else "Not uploaded"

@@ -18,6 +18,7 @@ from lineage_app.proofs.reconciliations.listings import of_reconciliations
 from lineage_app.proofs.reconciliations.models import Reconciliation
 from lineage_app.proofs.reconciliations.queries import visible_reconciliations
 from lineage_app.snapshots.models import Snapshot
+from lineage_app.snapshots.parts import lists_above
 from reviews.examination import transactions
 from reviews.examination.listings import of_reached
 from reviews.examination.outcomes import Transaction
@@ -101,12 +102,12 @@ def _reconciliations(reader: User, name: str) -> list[Reconciliation]:
 
 
 def _run_ids(text: str, snapshot: str) -> set[int]:
-    """Returns the runs with this whole id or snapshot, which indexes find, and recent runs that match in part."""
-    version = version_key(snapshot or text.lower())
+    """Returns the runs with this whole id, snapshot or part, which indexes find, and recent runs that match in part."""
+    versions = list(map(version_key, lists_above([snapshot]) if snapshot else [text.lower()]))
     latest = graph.Run.objects.filter(Q(run_id__icontains=text) | Q(declared_version=text), pk__gt=_last_old_run())
     found = {*graph.Run.objects.named([text]).values_list("pk", flat=True), *latest.values_list("pk", flat=True)}
     for ports in (graph.RunInput, graph.RunOutput):
-        found.update(ports.objects.filter(version_key=version).values_list("run", flat=True))
+        found.update(ports.objects.filter(version_key__among=versions).values_list("run", flat=True))
     return found
 
 

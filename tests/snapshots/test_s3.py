@@ -16,8 +16,9 @@ from lineage_app.ingest.tasks.pointer_fetches import MAX_FAILURES
 from lineage_app.snapshots import store
 from lineage_app.snapshots.actions import allow_root
 from lineage_app.snapshots.models import Miss, Snapshot
-from tests.support.bank import NET_ROWS
+from tests.support.bank import ENTRIES, NET, NET_ROWS, SOME_ENTRIES
 from tests.support.events import dataset, event
+from tests.support.parts import in_parts
 
 pytestmark = pytest.mark.one_database
 
@@ -43,6 +44,16 @@ def test_a_line_is_proven_and_its_rows_are_read_on_another_machine(bank, forget_
     forget_copies()
     assert (line["status"], line.rows) == ("proven", NET_ROWS)
     assert not (settings.TIEOUT_HOME / "snapshots").exists()
+
+
+def test_a_table_in_parts_is_proven_on_another_machine(bank, forget_copies):
+    entries = in_parts(bank, "entries", ENTRIES, SOME_ENTRIES[:1], SOME_ENTRIES[1:]).upload(bank)
+    forget_copies()
+    bank.sql("report", NET.format("entries"), entries)
+    line = bank.file("77.25")
+    assert (line["status"], line.rows) == ("proven", NET_ROWS)
+    forget_copies()
+    assert store.stored_list(entries.snapshot).files == [each.snapshot for each in entries.parts]
 
 
 def test_a_damaged_object_is_never_used_and_an_upload_repairs_it(people, bucket, forget_copies):

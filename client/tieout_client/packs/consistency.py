@@ -15,6 +15,7 @@ from tieout_client.packs.hops import HopChecker
 from tieout_client.packs.journal import Journal
 from tieout_client.packs.lines import BLANK, ENTERED, Line, read_lines
 from tieout_client.packs.members import Members
+from tieout_client.packs.parts import check_parts
 from tieout_client.packs.revisions import Filed
 from tieout_client.packs.rows import Rows
 from tieout_engine import money
@@ -49,6 +50,7 @@ class Pack:
         for name, snapshot in self.filing["snapshots"].items():
             is_itself = not snapshot["member"] or f"sha256:{members.sha256(snapshot['member'])}" == name
             require(is_itself, f"{snapshot['member']} is not the snapshot {name}.")
+        check_parts(members)
         for number, proposal in self.filing["proposals"].items():
             self._check_approval(int(number), proposal)
         for run_id, run in self.filing["runs"].items():

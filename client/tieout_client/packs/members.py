@@ -14,7 +14,8 @@ from tieout_client.packs import MANIFEST, SIGNATURE, BadPack, require
 from tieout_client.proofs.notes import BadNote, PublicKey, open_note
 from tieout_engine.versions import Format
 
-MAX_MANIFEST_BYTES = 64 * 1024 * 1024
+# Over a million members, since each part of a table is one.
+MAX_MANIFEST_BYTES = 256 * 1024 * 1024
 _ENCRYPTED = 1
 # Before this format, each line had two members of its own, and blank lines were left out.
 _FIRST_WITH_SHARED_MEMBERS = 3

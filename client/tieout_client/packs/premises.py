@@ -13,6 +13,7 @@ from tieout_client.packs.consistency import Pack
 from tieout_client.packs.hops import left_out_of_trace
 from tieout_client.packs.journal import Entry
 from tieout_client.packs.lines import Line
+from tieout_client.packs.parts import csv_files
 from tieout_client.packs.runs import Mention, ReportedRun, systems_of_record
 from tieout_engine.digests import digest_of
 from tieout_engine.formats.encodings import UNKNOWN
@@ -20,7 +21,6 @@ from tieout_engine.formats.items import Report
 from tieout_engine.sql.fingerprint import PERIOD, fingerprint
 from tieout_engine.sql.parser import folded
 from tieout_engine.store import Store
-from tieout_engine.tables.parquet_files import is_parquet
 from tieout_engine.tags import TagKey
 from tieout_engine.text import MASK
 from tieout_engine.traces import Ending, Hop, ItemRecords, Table, Trace
@@ -154,11 +154,12 @@ class PremiseChecker:
                 # A person's tag counts where no event speaks, so it never contradicts one.
                 if any(stated) or held != self._by_hand[table.namespace, table.name, key]:
                     yield from self._compare(table, f"the tag {key}", held, stated)
-        if table.is_stored and not is_parquet(self._store.path_of(table.snapshot)):
+        if table.is_stored and (texts := list(csv_files(table.snapshot, self._store))):
             types = [[list(each.types.items()) for each in account if each.types] for account in accounts]
             yield from self._compare(table, "the column types", [(name, kind) for name, kind in table.fields], types)
-            if table.csv_encoding and not table.csv_encoding.lower().startswith(("utf", UNKNOWN)):
-                self.on_trust[f"that its text is in {table.csv_encoding}"].add(table.name)
+            for encoding in {table.csv_encoding or each.encoding for each in texts}:
+                if encoding and not encoding.lower().startswith(("utf", UNKNOWN)):
+                    self.on_trust[f"that its text is in {encoding}"].add(table.name)
 
     def _stated(self, table: Table, key: str, account: list[Mention]) -> Iterator[set[str]]:
         """Yields the columns that each mention tags, without those whose tag a correction has removed."""

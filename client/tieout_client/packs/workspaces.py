@@ -9,6 +9,7 @@ from msgspec import structs
 
 from tieout_client.packs.consistency import Pack
 from tieout_client.packs.lines import Line
+from tieout_client.packs.parts import SNAPSHOTS
 from tieout_engine import memory
 from tieout_engine.backends.base import Limits
 from tieout_engine.digests import digest_of
@@ -26,9 +27,10 @@ def workspace_for(pack: Pack) -> Iterator[Workspace]:
     memory.set_limit(LIMITS.memory_mb)
     with tempfile.TemporaryDirectory(prefix="tieout-") as folder:
         store = FolderStore(Path(folder))
-        for listed in pack.filing["snapshots"].values():
-            if listed["member"]:
-                store.add(pack.members.extract(listed["member"], store.folder / "extracted"))
+        named = {listed["member"] for listed in pack.filing["snapshots"].values()}
+        for member in pack.members.listed:
+            if member in named or member.startswith(SNAPSHOTS):  # the parts of a list are named only there
+                store.add(pack.members.extract(member, store.folder / "extracted"))
         with workspace(store, LIMITS) as space:
             yield space
 

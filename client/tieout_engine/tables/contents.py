@@ -14,7 +14,7 @@ from tieout_engine.sql.parser import folded
 from tieout_engine.tables import parts
 from tieout_engine.tables.conversion import TypeMismatch, as_parquet
 from tieout_engine.tables.parquet_files import is_parquet, schema_of
-from tieout_engine.tables.part_columns import INT96
+from tieout_engine.tables.part_columns import INT96, leaves_unread
 from tieout_engine.text import quoted
 from tieout_engine.traces import Table
 from tieout_engine.verdicts import Status, Unproven
@@ -50,8 +50,10 @@ class Content:
     source: str = ""
     # the number of each entry's first row, followed by the number of rows,
     starts: Sequence[int] = ()
-    # and the first part with rows, if all are CSV.
+    # the first part with rows, if all are CSV,
     first_part: Table | None = None
+    # and whether any part has a column that the table does not.
+    has_unread_columns: bool = False
 
     def value(self, column: int) -> str:
         """Returns the SQL for a column, in a query of the file."""
@@ -132,6 +134,7 @@ def _open_list(table: Table, space: Workspace, verify: bool, rows: range | None)
         legacy_instants=frozenset(n for n, each in enumerate(layout.columns) if each.type == INT96),
         source=source,
         starts=layout.starts,
+        has_unread_columns=any(leaves_unread(*each) for each in layout.shapes),
         first_part=next((parts.table_of(each.part, table) for each in files if is_csv and each.rows), None),
     )
     if verify and rows is None:

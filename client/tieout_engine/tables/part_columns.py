@@ -72,6 +72,14 @@ def matched(examples: Mapping[Shape, Part]) -> dict[Shape, list[Column]]:
     return found
 
 
+def leaves_unread(shape: Shape, columns: Sequence[Column]) -> bool:
+    """Returns whether such a part has a column that the table lacks, other than the ones that lakes add themselves."""
+    constants = {folded(each.name) for each in shape.constants}
+    own = (name for name, _ in shape.schema.columns if not name.startswith("_") and folded(name) not in constants)
+    read = " ".join(each.sql for each in columns)
+    return any(values.name(name) not in read for name in own)
+
+
 def _columns_of(shape: Shape, part: Part) -> dict[str, Column]:
     """Returns the columns that a part gives the table, by their folded names."""
     schema = shape.schema

@@ -28,6 +28,7 @@ from tieout_engine.store import Store
 from tieout_engine.tables.conversion import as_parquet
 from tieout_engine.tables.parquet_files import Schema, is_parquet, survey
 from tieout_engine.tables.part_columns import Column, Shape, constant_column, matched
+from tieout_engine.tags import TagKey
 from tieout_engine.text import quoted
 from tieout_engine.traces import Table
 from tieout_engine.verdicts import Status, Unproven
@@ -138,7 +139,7 @@ def _expand(table: Table, space: Workspace, verify: bool) -> Expanded:
     def read(name: str) -> PartList | None:
         if verify and not space.store.is_intact(name):
             raise FileNotFoundError
-        return read_list(space.store.path_of(name))
+        return _read(name, table, space)
 
     def read_part(part: Part) -> PartList | None:
         for name in reversed(part.files):
@@ -148,9 +149,16 @@ def _expand(table: Table, space: Workspace, verify: bool) -> Expanded:
                 raise _damaged(table, part, name) from error
         return inner
 
-    root = read_list(space.store.path_of(table.snapshot))
+    root = _read(table.snapshot, table, space)
     assert root
     return expand(root, read_part)
+
+
+def _read(name: str, table: Table, space: Workspace) -> PartList | None:
+    listed = read_list(space.store.path_of(name))
+    if listed and table.tag(TagKey.PII):  # a path can have a partition's value, and every role reads the messages
+        return listed._replace(parts=tuple(part._replace(label="") for part in listed.parts))
+    return listed
 
 
 def _damaged(table: Table, part: Part, file: str) -> Unproven:

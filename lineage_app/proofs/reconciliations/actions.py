@@ -14,6 +14,7 @@ from lineage_app.proofs.reconciliations import comparison, sides
 from lineage_app.proofs.reconciliations.models import Reconciliation
 from lineage_app.snapshots.actions import snapshot_name, store_snapshot
 from lineage_app.snapshots.models import Snapshot
+from lineage_app.snapshots.parts import why_not_stored
 from lineage_app.snapshots.queries import snapshot_status
 from tieout_engine.digests import stream_sha256
 from tieout_engine.errors import BadInput
@@ -69,8 +70,9 @@ def upload_side(file: "File[bytes]", *, encoding: str, actor: User) -> tuple[str
 
 
 def _uploaded(name: str, field: str) -> Snapshot:
-    if snapshot := Snapshot.objects.filter(name=snapshot_name(name, field=field)).first():
-        if hasattr(snapshot, "expired"):
-            raise BadInput("This snapshot has expired. Upload it again, if there is a copy.", field=field)
+    name = snapshot_name(name, field=field)
+    if snapshot := Snapshot.objects.stored().filter(name=name).first():
         return snapshot
-    raise BadInput("This snapshot has not been uploaded.", field=field)
+    if snapshot_status(name).has_expired:
+        raise BadInput("This snapshot has expired. Upload it again, if there is a copy.", field=field)
+    raise BadInput(f"This snapshot {why_not_stored(name)}.", field=field)

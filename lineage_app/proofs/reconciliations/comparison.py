@@ -23,7 +23,8 @@ _FAILED = "The two snapshots could not be compared."
 def check_request(asked: Reconciliation) -> None:
     """Raises BadInput for a column that is not there. What cannot be read is left for the comparison to report."""
     with suppress(Unproven), workspace() as space:
-        left, right = (open_content(table_of(side), space, verify=False) for side in (asked.left, asked.right))
+        tables = table_of(asked.left), table_of(asked.right)
+        left, right = (open_content(each, space, verify=False, rows=range(0)) for each in tables)
         pair_columns(left, right, asked.key, asked.columns, asked.ignore)
 
 

@@ -55,8 +55,8 @@ def of_announcements(request: HttpRequest, dataset: Dataset) -> Listing:
     rows = Announcement.objects.filter(dataset_key__in=keys).select_related("intake").order_by("-pk")
     rows = rows.annotate(
         stored=Case(
-            When(Exists(stored.filter(expired=None)), then=Value("Uploaded")),
-            When(Exists(stored), then=Value("Expired")),
+            When(Exists(stored.stored()), then=Value("Uploaded")),
+            When(Exists(stored.exclude(expired=None)), then=Value("Expired")),
             default=Value("Not uploaded"),
         )
     )

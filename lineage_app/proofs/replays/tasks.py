@@ -18,6 +18,7 @@ from lineage_app.proofs.replays.models import Occasion, Replay, Standing
 from lineage_app.proofs.replays.queries import UNSTABLE, current_or_draft, has_mismatched
 from lineage_app.proofs.rows.engine import workspace
 from lineage_app.snapshots import store
+from lineage_app.snapshots.parts import why_not_stored
 from tieout_engine.hops.single_hop import check_hop
 from tieout_engine.text import quoted
 from tieout_engine.traces import Trace
@@ -81,7 +82,7 @@ def _snapshot_causes(run: Run, trace: Trace) -> Iterator[Cause]:
         elif table.has_expired:
             yield cause(key, f"The snapshot of the run's {name} has expired. Upload it again.")
         elif not table.is_stored:
-            yield cause(key, f"The snapshot of the run's {name} has not been uploaded.")
+            yield cause(key, f"The snapshot of the run's {name} {why_not_stored(table.snapshot)}.")
         if table.snapshot and not table.hop and table.dataset_pk in late:
             message = f"The snapshot of the {name} was first named after START, so it may not be what the run read."
             yield cause(key, message, FindingKind.SNAPSHOT_LATE)

@@ -81,7 +81,7 @@ def _check_masks(source: BadSource) -> None:
 def _check_corrected(source: BadSource, space: Workspace) -> None:
     """Refuses a file that is not the dataset's. Its incident would measure nothing, and yet block every draft."""
     try:
-        positions(source.key, open_content(source.corrected, space, verify=False))
+        positions(source.key, open_content(source.corrected, space, verify=False, rows=range(0)))
     except Unproven as unproven:
         raise BadInput(f"{unproven} {unproven.verdict.detail}".strip(), field="corrected") from unproven
 

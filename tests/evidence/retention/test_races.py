@@ -2,12 +2,15 @@
 
 import pytest
 
-from lineage_app.snapshots.actions import touch_snapshot
+from lineage_app.snapshots import store
+from lineage_app.snapshots.actions import store_list, touch_snapshot
+from lineage_app.snapshots.queries import snapshot_status
 from reviews.evidence.retention.actions.policies import place_hold
 from tests.support.bank import Bank, settle
 from tests.support.desk import Desk
 from tests.support.people import People
 from tests.support.races import overlap
+from tieout_engine.formats.part_lists import Part, build_tree
 
 pytestmark = pytest.mark.needs_postgresql
 
@@ -17,11 +20,13 @@ def desk(committing, tmp_path):
     return Desk(Bank(People(), tmp_path))
 
 
-@pytest.mark.parametrize("rival", ["hold", "offer"])
+@pytest.mark.parametrize("rival", ["hold", "offer", "list"])
 def test_a_batch_waits_for_what_would_keep_its_snapshot(old, rival):
     def keep_it():
         if rival == "hold":
             place_hold(covers="everything", reason="A subpoena.", actor=old.people.admin.user)
+        elif rival == "list":
+            store_list([Part(old.snapshot)])
         else:
             assert touch_snapshot(old.snapshot)
 
@@ -31,3 +36,9 @@ def test_a_batch_waits_for_what_would_keep_its_snapshot(old, rival):
     overlap(keep_it, old.one_batch)
     settle()
     assert old.people.engineer.get(f"/snapshots/{old.snapshot}") == {"snapshot": old.snapshot}
+
+
+def test_a_list_and_its_last_part_do_not_miss_each_other(desk):
+    name, size = store.add([b"id\n1\n"])
+    overlap(lambda: store_list([Part(name)]), lambda: store_list([], added={name: size}))
+    assert snapshot_status(build_tree([Part(name)]).name).is_stored

@@ -5,15 +5,17 @@ This can take hours, so it holds no transaction. Whether a missing file has expi
 
 from collections.abc import Iterator
 from functools import cache
+from operator import itemgetter
 from typing import TypeVar
 
-from django.db.models import Model, QuerySet
+from django.db.models import Exists, Model, OuterRef, QuerySet
 
+from lineage_app.core.batches import batches, grouped
 from lineage_app.journal.models import Expired
 from lineage_app.journal.sealing.verification import Altered
 from lineage_app.proofs.items.models import RecordFile
 from lineage_app.snapshots import store
-from lineage_app.snapshots.models import ExpiredSnapshot, Snapshot
+from lineage_app.snapshots.models import ExpiredSnapshot, Part, Snapshot
 from reviews.evidence.integrity.checks.facts import BATCH_SIZE
 from reviews.examination.models import Sample
 from reviews.filings.filed_files.models import FiledFile
@@ -21,6 +23,8 @@ from reviews.filings.ledger.models import TrialBalance
 from reviews.filings.models import FiledLine, LaterProof, LineProof, Progress
 from reviews.proposals.models import Attachment
 from tieout_engine.answers import file_of
+from tieout_engine.formats.part_lists import MAX_LIST_MB
+from tieout_engine.sizes import MB
 from tieout_engine.text import quoted
 
 Row = TypeVar("Row", bound=Model)
@@ -33,7 +37,23 @@ def check_snapshots() -> int:
         if fault and not ExpiredSnapshot.objects.filter(pk=snapshot.name).exists():
             raise Altered(f"The snapshot {snapshot.name} {fault}.")
         count += 1
+    _check_lists()
     return count
+
+
+def _check_lists() -> None:
+    """Checks the records of lists' parts against the lists themselves, since expiry goes by the records."""
+    may_be_lists = Snapshot.objects.filter(expired=None, encoding="", size__lte=MAX_LIST_MB * MB)
+    for some in batches((each.name for each in _paged(may_be_lists)), BATCH_SIZE):
+        recorded = grouped(Part.objects.filter(list__among=some).values_list("list", "name"), itemgetter(0))
+        for name in some:
+            listed = store.stored_list(name)
+            is_alike = {part for _, part in recorded[name]} == set(listed.files if listed else ())
+            if not (is_alike or ExpiredSnapshot.objects.filter(pk=name).exists()):
+                raise Altered(f"The snapshot {name} is recorded with other parts than it names.")
+    arrived = Part.objects.filter(is_awaited=False, list__expired=None)
+    if lost := arrived.filter(~Exists(Snapshot.objects.stored().filter(name=OuterRef("name")))).first():
+        raise Altered(f"The part {lost.name} of the snapshot {lost.list_id} is no longer stored.")
 
 
 def check_kept_files() -> int:

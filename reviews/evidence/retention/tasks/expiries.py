@@ -21,9 +21,11 @@ from lineage_app.proofs.reconciliations.sides import index_dataset_events
 from lineage_app.proofs.replays.actions import REVIEW_RUN
 from lineage_app.proofs.replays.models import Replay, Standing
 from lineage_app.snapshots.models import ExpiredSnapshot, Snapshot
+from lineage_app.snapshots.registration import lock_snapshots
 from reviews.evidence.retention import candidates, files
 from reviews.evidence.retention.models import Expiry, Part
 from reviews.evidence.retention.preconditions import wait_for_other_work
+from reviews.evidence.retention.snapshot_candidates import with_their_lists
 from reviews.evidence.retention.tasks.dry_runs import SELECTORS, id_batches
 from reviews.examination.models import Study
 from reviews.filings.ledger.models import TrialBalance
@@ -54,10 +56,12 @@ def expire_batch(work: Work, lease: HeldLease) -> None:
         lock_decisions()  # so a hold, a longer term, a new filing or a signature is either seen here or comes after
         wait_for_other_work()
         turn = listed.filter(part=selector.part).order_by("number")
-        ids = list(turn.values_list("number", flat=True)[:EXPIRED_AT_ONCE])
-        if selector.part == Part.SNAPSHOTS:  # the same for a pipeline that offers one again
-            list(Snapshot.objects.select_for_update().filter(entry__in=ids).order_by("name"))
+        ids = set(turn.values_list("number", flat=True)[:EXPIRED_AT_ONCE])
+        if selector.part == Part.SNAPSHOTS:
+            lock_snapshots()  # the same for a pipeline that offers one again, or sends a list that has it
         due, _ = selector(expiry.dry_run).classify(ids)
+        if selector.part == Part.SNAPSHOTS:
+            ids |= (due := with_their_lists(due))
         if due:
             _EXPIRERS[selector.part](expiry, due)
         listed.filter(part=selector.part, number__in=ids).delete()
