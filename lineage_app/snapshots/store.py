@@ -21,7 +21,7 @@ from lineage_app.core.s3 import S3Storage
 from lineage_app.core.storage import FolderStorage, Storage, write_pieces
 from tieout_engine.digests import digest_of
 from tieout_engine.errors import BadInput
-from tieout_engine.formats.part_lists import MAX_DEPTH, MAX_LIST_MB, START, PartList, decode, read_list
+from tieout_engine.formats.part_lists import MAX_DEPTH, MAX_LIST_MB, PartList, decode, read_list, starts_a_list
 from tieout_engine.sizes import MB
 
 ABANDONED_AFTER_SECONDS = 24 * 60 * 60
@@ -72,7 +72,7 @@ def stored_list(name: str) -> PartList | None:
     """Returns the list of parts that the store holds under this name, if it does. Like `measure`, it trusts no copy."""
     with suppress(FileNotFoundError, BadInput):
         pieces = _storage().read(_snapshot_key(name))
-        if (start := next(pieces, b"")).startswith(START):
+        if starts_a_list(start := next(pieces, b"")):
             return decode(b"".join([start, *islice(pieces, MAX_LIST_MB)]))
     return None
 

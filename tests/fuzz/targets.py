@@ -22,12 +22,13 @@ from lineage_app.formats.run_logs import read_run_log
 from lineage_app.formats.secrets.masker import Masker
 from tests.filings.filed_files import files
 from tests.fuzz import seeds
-from tieout_engine.formats import json_text
+from tieout_engine.formats import json_text, part_lists
 from tieout_engine.formats.csv_snapshots import read_csv
 from tieout_engine.formats.encodings import encoding_of
 from tieout_engine.formats.event_files import events_in
 from tieout_engine.formats.nodes import Node
 from tieout_engine.formats.notations.conventions import DateParser, NumberParser, TimeParser
+from tieout_engine.names import Field
 
 NOW = datetime(2026, 10, 1, tzinfo=UTC)
 
@@ -69,6 +70,10 @@ def csv_snapshots(content):
             assert bool(column.respell(text)) == bool(column.readings(text))
 
 
+def lists_of_parts(content):
+    assert part_lists.decode(content).encoded() == content
+
+
 def run_log_sheets(content):
     has_headings(content)
     for _, found in run_logs_in(content, Namespaces()):
@@ -101,12 +106,15 @@ def workbooks(content):
 _JSON = [json.dumps(each).encode() for each in (seeds.EVENT, seeds.RUN_LOG)]
 _LINES = b"\n".join(_JSON)
 _EVENT_FILES = [_LINES, b"INFO " + _LINES, gzip.compress(_LINES), _LINES.decode().encode("utf-16")]
+_PART = part_lists.Part(f"sha256:{'0' * 64}", "a/0", (part_lists.Constant("a", "DATE", None),), renamed=(("b", "c"),))
+_LIST = part_lists.PartList((_PART,), (Field("c", "DECIMAL(9,2)"),))
 TARGETS = {
     events: _JSON,
     masking: _JSON,
     event_files: [*_EVENT_FILES, json.dumps([seeds.RUN_LOG] * 2, indent=1).encode()],
     dbt_artifacts: [json.dumps(seeds.DBT).encode()],
     csv_snapshots: [seeds.SNAPSHOT.encode(encoding) for encoding in ("utf-8", "utf-16", "cp1252")],
+    lists_of_parts: [_LIST.encoded()],
     run_log_sheets: [seeds.SHEET.encode(), seeds.SHEET.encode("utf-16")],
     filed_files: [each.encode() for each in (files.TABLE, files.SDF, files.XBRL, files.BULK)],
     definitions: [seeds.DEFINITION.encode()],

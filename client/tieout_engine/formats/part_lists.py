@@ -18,7 +18,9 @@ from tieout_engine.sizes import MB
 from tieout_engine.text import quoted
 from tieout_engine.versions import Format
 
-START = b'{"format":"tieout-parts-'
+# It allows for spaces, so that a list which has them is refused as a list, and not read as CSV.
+_START = re.compile(rb'\s*\{\s*"format"\s*:\s*"tieout-parts-(\d{1,9})')
+_START_BYTES = 64
 MAX_LIST_MB = 32
 MAX_DEPTH = 24
 # A few small lists that repeat each other can stand for more parts than could ever be read.
@@ -135,22 +137,27 @@ def _stretches(parts: tuple[Part, ...]) -> Iterator[tuple[Part, ...]]:
             start = end
 
 
+def starts_a_list(content: bytes) -> bool:
+    return bool(_START.match(content[:_START_BYTES]))
+
+
 def is_list(path: Path) -> bool:
     with path.open("rb", buffering=0) as file:
-        return file.read(len(START)) == START
+        return starts_a_list(file.read(_START_BYTES))
 
 
 def read_list(path: Path) -> PartList | None:
     """Returns the list in a file, or None if it holds anything else. Raises BadInput if the list is not valid."""
     with path.open("rb") as file:
-        return decode(START + file.read(MAX_LIST_MB * MB)) if file.read(len(START)) == START else None
+        start = file.read(_START_BYTES)
+        return decode(start + file.read(MAX_LIST_MB * MB)) if starts_a_list(start) else None
 
 
 def decode(content: bytes) -> PartList:
     if len(content) > MAX_LIST_MB * MB:
         raise BadInput(f"A list of parts can have at most {MAX_LIST_MB} MB. Divide it into lists that another names.")
-    version = re.match(rb"\d{1,9}", content[len(START) : len(START) + 9])
-    if version and (objection := Format.PARTS.objection_to(int(version[0]))):
+    version = _START.match(content)
+    if version and (objection := Format.PARTS.objection_to(int(version[1]))):
         raise BadInput(f"The list {objection}.")
     try:
         document = json.loads(content)
@@ -159,7 +166,7 @@ def decode(content: bytes) -> PartList:
     except (ValueError, TypeError, KeyError, AttributeError, RecursionError) as error:
         raise BadInput("The list of parts is cut short, or has a field that is not as its format says.") from error
     if listed.encoded() != content:
-        raise BadInput("The list of parts is not in its canonical form: compact ASCII, with no empty or unknown field.")
+        raise BadInput("The list of parts is not in its canonical form: ASCII JSON with no spaces or empty fields.")
     _check_columns(columns, may_be_untyped=True)
     return listed
 
@@ -167,6 +174,8 @@ def decode(content: bytes) -> PartList:
 def _part(stated: dict[str, Any]) -> Part:
     part = Part(**stated)
     _texts([part.name, part.label, part.deleted, part.encoding])
+    if not isinstance(part.is_node, bool):
+        raise TypeError
     if wrong := [name for name in part.files if not _NAME.fullmatch(name)]:
         raise BadInput(
             f"The list names the part {quoted(wrong[0])}. A name is sha256: and 64 hex digits in lower case."

@@ -11,6 +11,8 @@ from tieout_engine.backends import values
 from tieout_engine.names import Field
 from tieout_engine.workspace import Workspace
 
+# DuckDB takes longer for each file, the more of them one scan has.
+FILES_AT_ONCE = 400
 _SCHEMA = ("name", "type", "type_length", "repetition_type", "num_children", "converted_type", "scale", "precision")
 
 
@@ -48,13 +50,20 @@ def survey(paths: Collection[Path], space: Workspace) -> dict[Path, tuple[Schema
     if not paths:
         return {}
     space.open_to_read(paths)
-    signature = ", ".join(f"field.{each}" for each in (*_SCHEMA, "logical_type"))
-    found = space.rows(
-        f"SELECT parquet_schema[1].file_name, md5(CAST([row({signature}) FOR field IN parquet_schema] AS VARCHAR)), "
-        # Rows are numbered through the row groups, whatever total the file claims.
-        "list_sum([chunk.row_group_num_rows FOR chunk IN parquet_metadata IF chunk.column_id = 0]) "
-        f"FROM parquet_full_metadata([{', '.join(map(values.literal, paths))}])"
+    signature = (
+        f"[row({', '.join(f'field.{each}' for each in _SCHEMA)}, field.logical_type) FOR field IN parquet_schema]"
     )
+    files = list(map(values.literal, paths))
+    found = [
+        row
+        for start in range(0, len(files), FILES_AT_ONCE)
+        for row in space.rows(
+            f"SELECT parquet_schema[1].file_name, md5(CAST({signature} AS VARCHAR)), "
+            # Rows are numbered through the row groups, whatever total the file claims.
+            "list_sum([chunk.row_group_num_rows FOR chunk IN parquet_metadata IF chunk.column_id = 0]) "
+            f"FROM parquet_full_metadata([{', '.join(files[start : start + FILES_AT_ONCE])}])"
+        )
+    ]
     by_text = {str(path): path for path in paths}
     examples = {alike: by_text[file] for file, alike, _ in found}
     schemas = {alike: schema_of(path, space) for alike, path in examples.items()}

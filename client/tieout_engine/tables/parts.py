@@ -26,7 +26,7 @@ from tieout_engine.names import Field
 from tieout_engine.sql.parser import folded
 from tieout_engine.store import Store
 from tieout_engine.tables.conversion import as_parquet
-from tieout_engine.tables.parquet_files import Schema, is_parquet, survey
+from tieout_engine.tables.parquet_files import FILES_AT_ONCE, Schema, is_parquet, survey
 from tieout_engine.tables.part_columns import Column, Shape, constant_column, matched
 from tieout_engine.tags import TagKey
 from tieout_engine.text import quoted
@@ -102,13 +102,10 @@ def relation_of(table: Table, layout: Layout, space: Workspace, rows: range | No
     if len(stretches) <= MAX_STRETCHES and not is_scattered:
         return space.standing_for(path for _, path in files), _union(stretches, layout)
 
-    by_shape = defaultdict(list)
-    for stretch in stretches:
-        by_shape[stretch[0][0].shape] += stretch
-    space.open_afresh(path for _, path in files)
-    order = "ORDER BY _tieout_row" if len(by_shape) > 1 else ""
-    renamed = f"SELECT * RENAME (file_row_number AS _tieout_row) FROM {_union(by_shape.values(), layout)}"
-    joined = space.file(f"FROM ({renamed}) {order}")
+    pieces = [_joined(files[n : n + FILES_AT_ONCE], layout, space) for n in range(0, len(files), FILES_AT_ONCE)]
+    joined = space.file(f"FROM {values.parquet(*pieces)}") if pieces[1:] else pieces[0]
+    for piece in pieces if pieces[1:] else ():
+        piece.unlink()
     # A column of nothing but NULL has no type in Parquet.
     columns = ", ".join(_named(each, values.name(each.name)) for each in layout.columns)
     numbers = f"file_row_number + {wanted[0].rows.start} AS file_row_number, {ENTRY}"
@@ -128,6 +125,16 @@ def intact_checker(store: Store) -> Callable[[str], bool]:
 
     has_its_hash = cache(store.is_intact)
     return is_intact
+
+
+def _joined(files: Sequence[tuple[Placed, Path]], layout: Layout, space: Workspace) -> Path:
+    """Returns one file with the rows of these parts, in order."""
+    by_shape = defaultdict(list)
+    for each in files:
+        by_shape[each[0].shape].append(each)
+    space.open_afresh(path for _, path in files)
+    order = "ORDER BY file_row_number" if len(by_shape) > 1 else ""
+    return space.file(f"SELECT * EXCLUDE (file_row_number) FROM {_union(by_shape.values(), layout)} {order}")
 
 
 def _overlap(one: range, other: range) -> bool:

@@ -15,7 +15,7 @@ from tieout_engine.formats import part_lists
 from tieout_engine.formats.part_lists import Constant, Part, PartList, build_tree, decode
 from tieout_engine.names import Field
 from tieout_engine.store import FolderStore
-from tieout_engine.tables import parts
+from tieout_engine.tables import parquet_files, parts
 from tieout_engine.tables.contents import open_content
 from tieout_engine.traces import Table
 from tieout_engine.verdicts import Status, Unproven
@@ -80,7 +80,9 @@ def test_rows_are_numbered_through_the_parts_and_know_their_entry(shelf, either_
     assert shelf.rows(content) == [(key, text, row, entry) for row, (key, text, entry) in enumerate(expected)]
 
 
-def test_a_page_reads_only_the_parts_that_it_shows_and_no_copy_stays(shelf):
+def test_a_page_reads_only_the_parts_that_it_shows_and_no_copy_stays(shelf, monkeypatch):
+    monkeypatch.setattr(parts, "FILES_AT_ONCE", 7)
+    monkeypatch.setattr(parquet_files, "FILES_AT_ONCE", 7)
     entries = [shelf.part(f"SELECT range id FROM range({2 * n}, {2 * n + 2})") for n in range(40)]
     name = shelf.listed(entries)
     assert any(each.is_node for each in part_lists.read_list(shelf.store.path_of(name)).parts)
