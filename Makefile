@@ -42,6 +42,7 @@ bench: .venv/installed-bench
 	$(BIN)/python -m benchmarks.form
 	$(BIN)/python -m tests.support.services $(BIN)/python -m benchmarks.form
 	$(BIN)/python -m benchmarks.drill_down
+	$(BIN)/python -m benchmarks.daily
 	$(BIN)/python -m benchmarks.tpch
 	$(BIN)/python -m benchmarks.long_sql
 	$(BIN)/python -m benchmarks.gate

@@ -3,6 +3,7 @@
 source rows + declared constants + rounding + approved adjustments + untraced + unexplained = filed value
 """
 
+from collections import defaultdict
 from collections.abc import Iterator
 from decimal import Decimal
 from typing import NamedTuple
@@ -14,6 +15,9 @@ from tieout_engine.choices import Choices
 from tieout_engine.text import counted, quoted
 from tieout_engine.traces import Trace
 from tieout_engine.verdicts import CellProof, Status, Verdict, weakest
+
+# More parts with one subject are shown as one.
+MAX_ALIKE = 4
 
 
 class PartKind(Choices):
@@ -32,6 +36,9 @@ class Part(NamedTuple):
     # Whether it lies between the source rows and the computed value, rather than between that and the filed one.
     is_computed: bool = True
     proposal_id: int | None = None
+    # What it has in common with the parts for other days, and how many source rows it is of.
+    subject: str = ""
+    rows: int = 0
 
 
 class Adjusted(Struct):
@@ -63,12 +70,28 @@ def bridge(filed: Decimal, rounding: Decimal, cell: CellProof, trace: Trace, adj
 def as_shown(parts: list[Part], computed: Decimal | None) -> list[Part]:
     """Returns a bridge for people to read, without the noise of floating point and the parts that hold only that."""
     shown = []
-    for part in parts:
+    for part in _merged(parts):
         # What is unexplained decides the line's status however small it is, so it is never hidden.
         amount = part.amount if part.kind == PartKind.UNEXPLAINED else money.without_noise(part.amount, computed)
         if amount or not (part.kind == PartKind.ROUNDING and part.is_computed):
             shown.append(part._replace(amount=amount))
     return shown
+
+
+def _merged(parts: list[Part]) -> Iterator[Part]:
+    """Yields the parts, with one in place of the many that daily builds give for a dataset, a job or a constant."""
+    alike = defaultdict(list)
+    for part in parts:
+        alike[part.kind, part.subject].append(part)
+    for part in parts:
+        some = alike[part.kind, part.subject]
+        if not part.subject or len(some) <= MAX_ALIKE:
+            yield part
+        elif part is some[0]:
+            rows = sum(each.rows for each in some)
+            words = f"{part.subject}, in {len(some):,} {'snapshots' if rows else 'runs'}"
+            description = f"{counted(rows, 'row')} of {words}" if rows else words
+            yield part._replace(amount=money.total(each.amount for each in some), description=description, rows=rows)
 
 
 def line_verdict(cell: CellProof, parts: list[Part], scale: money.Scale) -> Verdict:
@@ -105,24 +128,23 @@ def _up_to_computed(computed: Decimal, cell: CellProof, trace: Trace) -> list[Pa
             Part(PartKind.SOURCE, worked_out, f"Worked out from {counted(cell.row_count, 'row')}, and not their sum"),
             *written,
         ]
-    parts = [
-        Part(PartKind.SOURCE, source.amount, f"{counted(source.rows, 'row')} of {_source_in_words(trace, key)}")
-        for key in trace.tables
-        if (source := cell.sources.get(key)) and source.rows
-    ] or [Part(PartKind.SOURCE, money.ZERO, "No source row flows into the line")]
-    parts += [
-        Part(PartKind.ROUNDING, cell.hops[key].rounding, f"Rounding within {table.hop.job}")
-        for key, table in trace.tables.items()
-        if table.hop and cell.hops[key].rounding
-    ]
+    parts = list(_sources(cell, trace)) or [Part(PartKind.SOURCE, money.ZERO, "No source row flows into the line")]
+    for key, table in trace.tables.items():
+        if table.hop and cell.hops[key].rounding:
+            within = f"Rounding within {table.hop.job}"
+            parts.append(Part(PartKind.ROUNDING, cell.hops[key].rounding, within, subject=within))
     if cell.drift:
         parts.append(Part(PartKind.ROUNDING, cell.drift, "Lost to floating point"))
     return parts + written
 
 
-def _source_in_words(trace: Trace, key: str) -> str:
-    table, read_for = trace.tables[key], trace.read_for(key)
-    return f"{table.name} in {table.namespace}" + (f", as read for {read_for}" if read_for else "")
+def _sources(cell: CellProof, trace: Trace) -> Iterator[Part]:
+    read_for = trace.read_for()
+    for key, table in trace.tables.items():
+        if (source := cell.sources.get(key)) and source.rows:
+            dataset, when = f"{table.name} in {table.namespace}", read_for[key] and f", as read for {read_for[key]}"
+            description = f"{counted(source.rows, 'row')} of {dataset}{when}"
+            yield Part(PartKind.SOURCE, source.amount, description, subject=dataset, rows=source.rows)
 
 
 def _constants(cell: CellProof, trace: Trace) -> Iterator[Part]:
@@ -134,11 +156,10 @@ def _constants(cell: CellProof, trace: Trace) -> Iterator[Part]:
             if constant.amount is None:
                 continue
             noun = "row or group" if constant.rows == 1 else "rows or groups"
-            where = f"in {hop.job}, applied to {constant.rows:,} {noun}"
+            kind, what, proposal_id = PartKind.UNTRACED, f"The undeclared constant {quoted(constant.sql)}", None
             if declared := hop.declaration_of(constant.sql):
-                description = f"{declared.value}, approved by {declared.approved_by}, {where}"
-                yield Part(PartKind.CONSTANT, constant.amount, description, proposal_id=declared.proposal_id)
-            else:
-                yield Part(
-                    PartKind.UNTRACED, constant.amount, f"The undeclared constant {quoted(constant.sql)} {where}"
-                )
+                kind, proposal_id = PartKind.CONSTANT, declared.proposal_id
+                what = f"{declared.value}, approved by {declared.approved_by},"
+            subject = f"{what} in {hop.job}"
+            description = f"{subject}, applied to {constant.rows:,} {noun}"
+            yield Part(kind, constant.amount, description, proposal_id=proposal_id, subject=subject)

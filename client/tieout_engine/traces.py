@@ -1,5 +1,6 @@
 """Defines a trace, the runs behind a line, as plain data. Signatures bind to it, so no field is ever renamed."""
 
+from collections import Counter, defaultdict
 from collections.abc import Iterable
 from datetime import date, datetime
 from enum import StrEnum
@@ -277,13 +278,17 @@ class Trace(Struct):
     def run_pks(self) -> set[int]:
         return {pk for table in self.tables.values() if table.run for pk in table.run.run_pks}
 
-    def read_for(self, key: str) -> str:
-        """Returns the period and entity that a table was read for, if the trace has its dataset more than once."""
-        if [each.dataset_key for each in self.tables.values()].count(self.tables[key].dataset_key) < 2:
-            return ""
-        hops = (each.hop for each in self.tables.values() if each.hop)
-        stated = [hop.parameters for hop in hops if any(read.table == key for read in hop.reads)]
-        return ", ".join(dict.fromkeys(each[name] for name in (PERIOD, ENTITY) for each in stated if name in each))
+    def read_for(self) -> dict[str, str]:
+        """Returns the period and entity that each table was read for. Empty unless its dataset is there twice."""
+        counts, stated = Counter(each.dataset_key for each in self.tables.values()), defaultdict(list)
+        repeated = {key for key, each in self.tables.items() if counts[each.dataset_key] > 1}
+        for hop in (each.hop for each in self.tables.values() if each.hop):
+            for read in (read for read in hop.reads if read.table in repeated):
+                stated[read.table].append(hop.parameters)
+        return dict.fromkeys(self.tables, "") | {
+            key: ", ".join(dict.fromkeys(each[name] for name in (PERIOD, ENTITY) for each in some if name in each))
+            for key, some in stated.items()
+        }
 
     def behind(self, root: str) -> "Trace":
         """Returns the part of the trace that leads to one table."""

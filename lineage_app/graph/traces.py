@@ -77,8 +77,14 @@ class Tracer:
     It walks depth first, which fixes the order of the tables, and reads the database a whole level at a time.
     """
 
-    def __init__(self, filed_at: datetime, outputs: Iterable[RunOutput] = ()) -> None:
-        """Takes the `outputs` that it will follow, so that their levels are read together."""
+    def __init__(self, filed_at: datetime, outputs: Iterable[RunOutput] = (), *, has_history: bool = True) -> None:
+        """Takes the `outputs` that it will follow, so that their levels are read together.
+
+        Unless it `has_history`, a daily build is followed to the one before it, and no further.
+        """
+        self._has_history = has_history
+        # The writes that a later run read as the earlier state of its own table.
+        self._earlier_states: set[RunOutput] = set()
         self.trace, self._entities = Trace(), EntityNaming(filed_at)
         self._unfinished: set[str] = set()
         self._next_level = set(outputs)
@@ -131,6 +137,7 @@ class Tracer:
         inputs = _inputs_of(runs)
         reads = [read for each in inputs.values() for read in each]
         writers = _writers_of(reads)
+        history = self._history_behind(outputs, inputs, writers)
         tables = dict(zip([*reads, *outputs], describe_tables([*reads, *outputs], self._known), strict=True))
         _add_hops({output: tables[output] for output in outputs}, inputs)
         ends = [read for read in reads if read not in writers]
@@ -144,6 +151,34 @@ class Tracer:
         self._ends |= {read: tables[read] for read in reads}
         self._written |= {output: tables[output] for output in outputs}
         self._next_level = {each.write for each in writers.values() if each.write not in self._written}
+        self._next_level |= history - self._written.keys()
+
+    def _history_behind(
+        self, outputs: Collection[RunOutput], inputs: dict[int, list[RunInput]], writers: dict[RunInput, "_Writer"]
+    ) -> set[RunOutput]:
+        """Returns the writes that daily builds are likely to lead to, since each day would otherwise be a level.
+
+        Without history it returns none, and takes the days before yesterday out of the `writers`.
+        """
+        own = [
+            (output, read, writers[read].write)
+            for output in outputs
+            for read in inputs[output.run_id]
+            if read in writers and writers[read].write.dataset_id == output.dataset_id
+        ]
+        self._earlier_states.update(state for *_, state in own)
+        earliest: dict[int, datetime] = {}
+        for output, read, state in own:
+            if output in self._earlier_states and not self._has_history:
+                writers.pop(read, None)
+            elif output in self._earlier_states and state not in outputs and state not in self._written:
+                earliest[state.dataset_id] = min(state.written_at, earliest.get(state.dataset_id, state.written_at))
+        writes = (
+            RunOutput.objects.filter(state=RunState.COMPLETE).order_by(*_LATEST_FIRST).select_related(*_WITH_A_WRITE)
+        )
+        # More each time, so that a short history reads little else, and a long one takes few levels.
+        count = 8 * len(self._earlier_states)
+        return {each for pk, at in earliest.items() for each in writes.filter(dataset=pk, written_at__lte=at)[:count]}
 
     def _end_at(self, read: RunInput, ending: Ending | None = None) -> Read:
         table = structs.replace(self._ends[read], ending=ending or self._ends[read].ending)
@@ -204,6 +239,12 @@ def trace_of_run(run: Run) -> Trace:
     for hop in _add_hops(written, inputs):
         hop.reads = list(map(Read, ends))
     return Trace(ends | {f"out{each.dataset_pk}": each for each in written.values()})
+
+
+def recent_trace(run: Run, dataset_pk: int) -> tuple[Trace, str]:
+    """Returns what is behind one of a run's outputs, without the history of daily builds, and that output's key."""
+    tracer = Tracer(run.received_at, has_history=False)
+    return tracer.trace, tracer.follow(run.outputs.select_related(*_WITH_A_WRITE).get(dataset=dataset_pk))
 
 
 def inputs_without_writer(run: Run) -> list[RunInput]:

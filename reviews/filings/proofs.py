@@ -11,7 +11,7 @@ from msgspec import structs
 
 from lineage_app.graph.fingerprints import current_fingerprint
 from lineage_app.proofs.replays.evidence import Stamps, evidence_digest
-from lineage_app.proofs.replays.queries import UNSTABLE, has_mismatched
+from lineage_app.proofs.replays.queries import UNSTABLE, mismatched_evidence
 from reviews.filings.adjustments import adjustments_on
 from reviews.filings.models import Document, FiledLine, Filing, LaterProof, NoNumber, Proof
 from tieout_engine.bridges import Adjusted, line_verdict, unexplained
@@ -61,9 +61,10 @@ def break_unstable_hops(trace: Trace, cells: list[CellProof], stamp_of: Stamps) 
     held = {
         key for cell in cells for key, hop in cell.hops.items() if (hop.tested or hop.verdict).status == Status.PROVEN
     }
-    for key in held:
+    mismatched = mismatched_evidence({hop.run_pk for key in held if (hop := trace.tables[key].run)})
+    for key in held if mismatched else ():
         hop = trace.tables[key].run
-        if hop and has_mismatched(hop.run_pk, evidence_digest(trace, key, stamp_of)):
+        if hop and (hop.run_pk, evidence_digest(trace, key, stamp_of)) in mismatched:
             for proof in (cell.hops[key] for cell in cells if key in cell.hops):
                 proof.verdict, proof.tested = Verdict(Status.BROKEN, UNSTABLE, fault=Fault.NONDETERMINISM), None
 

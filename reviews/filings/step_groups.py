@@ -22,6 +22,8 @@ class Fold:
 
     key: str
     steps: list[AnyStep]
+    # How many of them are daily builds.
+    days: int = 0
 
     @property
     def input_keys(self) -> list[str]:
@@ -29,6 +31,8 @@ class Fold:
 
     @property
     def title(self) -> str:
+        if self.days:
+            return counted(self.days, "daily build")
         hops = sum(isinstance(step, HopStep) for step in self.steps)
         counts = {"hop": hops, "source": len(self.steps) - hops}
         return ", ".join(counted(count, noun) for noun, count in counts.items() if count)
@@ -69,6 +73,7 @@ def important_steps(steps: Steps) -> set[str]:
             keys.add(key)
     if not any(source.carries_amount for source in steps.sources):
         keys = set(steps.by_key)
+    keys -= {key for key in _earlier_days(steps) if steps.by_key[key].status == Status.PROVEN}
     if len(keys) <= MAX_STEPS:
         return keys
     long = [step for step in _nearest_first(steps) if step.key in keys]
@@ -95,8 +100,18 @@ def fold(steps: Steps, shown: Collection[str]) -> list[AnyStep | Fold]:
     nodes: list[AnyStep | Fold] = []
     # An owner comes before all that it owns.
     for owner, *under in grouped(in_order, lambda step: owners[step.key]).values():
-        nodes += [owner, Fold(f"under-{owner.key}", under)] if len(under) > 1 else [owner, *under]
+        days = sum(step.key in steps.daily_builds for step in under)
+        nodes += [owner, Fold(f"under-{owner.key}", under, days)] if len(under) > 1 else [owner, *under]
     return nodes
+
+
+def _earlier_days(steps: Steps) -> set[str]:
+    """Returns what is on the trace only through the days before a table's last build, which shows what they all did."""
+    states, latest = steps.daily_builds, set(list(steps.by_key)[-1:])
+    for key, step in reversed(steps.by_key.items()):
+        if key in latest:
+            latest.update(each for each in step.input_keys if not (each == states.get(key) and each in states))
+    return steps.by_key.keys() - latest
 
 
 def _nearest_first(steps: Steps) -> list[AnyStep]:

@@ -14,6 +14,7 @@ from lineage_app.graph.models import Job
 from lineage_app.graph.quality.tested_data import Evidence, tests_in, worst_first
 from lineage_app.graph.scope.models import ScopedRun
 from tieout_engine.checks.periods import Relation
+from tieout_engine.daily.builds import daily_builds
 from tieout_engine.money import ZERO
 from tieout_engine.names import Name
 from tieout_engine.sql.descriptions import in_words
@@ -174,6 +175,11 @@ class Steps:
             Reached(self.by_key[key], each.rows, None if cell.not_a_sum else each.amount)
             for key, each in cell.reached.items()
         ]
+
+    @cached_property
+    def daily_builds(self) -> dict[str, str]:
+        """The steps that are daily builds, each with the key of the state that it read."""
+        return daily_builds(self._trace)
 
     def declared_reads(self, step: Step) -> list[DeclaredRead]:
         inputs = {table.dataset_key: table for table in (self.by_key[key].table for key in step.input_keys)}

@@ -174,8 +174,8 @@ def _rows(request: HttpRequest, shown: FiledLine) -> dict[str, Any]:
         Column("Id", "key", "code", link=its_page),
         Column("Time", "occurred_at"),
     ]
-    read_for = {key: shown.proof.trace.read_for(key) for key, each in shown.proof.cell.sources.items() if each.rows}
-    if any(read_for.values()):
+    read_for = shown.proof.trace.read_for()
+    if any(read_for[key] for key, each in shown.proof.cell.sources.items() if each.rows):
         columns.insert(2, Column("Read for", lambda row: read_for[row.source], sort="source"))
     if not shown.proof.cell.not_a_sum:
         columns.append(_share_column(shown, "Contribution", "contribution"))

@@ -119,3 +119,18 @@ def test_a_name_is_cut_to_what_tells_it_from_the_others(labels):
 def test_a_message_quotes_the_end_of_a_long_name():
     name = quoted(f"books.{'integration_tests_' * 5}.balance_sheet")
     assert (name[:7], name[-15:], len(name)) == ("“books.", ".balance_sheet”", 82)
+
+
+def test_the_days_before_a_tables_last_build_share_a_box_unless_they_are_not_proven():
+    reads = {"day0": []}
+    for n in range(1, 31):
+        reads |= {f"feed{n}": [], f"day{n}": [f"day{n - 1}", f"feed{n}"]}
+
+    def boxes(**faults):
+        steps = steps_of(reads | {"sheet": ["day30"]}, with_rows=reads, **faults)
+        for key, step in steps.by_key.items():
+            step.table.dataset_key = key.rstrip("0123456789")
+        return {box.title for box in draw(steps).boxes}
+
+    assert boxes() == {"sheet", "day30", "feed30", "29 daily builds"}
+    assert boxes(unproven={"day10"}) >= {"19 daily builds", "day10", "9 daily builds"}

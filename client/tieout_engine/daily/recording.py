@@ -26,6 +26,8 @@ def record_on_arrival(trace: Trace, key: str, tested: HopProof, space: Workspace
     The trace can end soon behind it. What it lacks can only give the record other units than a filing finds, and the
     filing then makes its own.
     """
+    if earlier_state(trace, key) is None:  # its writer gives the earlier state another name
+        return
     others = {each: table for each, table in trace.tables.items() if each != key and table.run and table.is_stored}
     earlier = records.load(others, space)
 

@@ -20,7 +20,7 @@ def visible_reconciliations(reader: User) -> QuerySet[Reconciliation]:
 
 def reconciliations_of(*snapshots: str) -> QuerySet[Reconciliation]:
     """Returns those with one of these snapshots as a side, newest first, except any of a snapshot with itself."""
-    either = Reconciliation.objects.filter(Q(left__in=snapshots) | Q(right__in=snapshots))
+    either = Reconciliation.objects.filter(Q(left__among=snapshots) | Q(right__among=snapshots))
     return either.exclude(left=F("right")).select_related("outcome").order_by("-id")
 
 

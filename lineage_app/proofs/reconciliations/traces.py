@@ -1,6 +1,7 @@
 """Continues a trace through an export to the snapshot of its original, where the two have been reconciled."""
 
 from collections.abc import Iterable, Mapping
+from itertools import chain
 
 from msgspec import structs
 
@@ -28,6 +29,8 @@ def with_reconciliations(trace: Trace) -> Trace:
     if any(table.ending is Ending.EXPORT for table in trace.tables.values()):
         sides.index_dataset_events()
     tables: dict[str, Table] = {}
+    sources = {table.snapshot for table in trace.tables.values() if table.ending and table.snapshot}
+    compared = set(chain.from_iterable(queries.reconciliations_of(*sources).values_list("left", "right")))
     for key, table in trace.tables.items():
         if table.ending is Ending.EXPORT:
             try:
@@ -36,7 +39,7 @@ def with_reconciliations(trace: Trace) -> Trace:
                 tables[table.reconciliation.original] = source
             except _NotReconciled as reason:
                 table = structs.replace(table, completeness=str(reason))
-        elif table.ending and table.snapshot:
+        elif table.ending and table.snapshot in compared:
             table = _with_latest(table)
         tables[key] = table
     return Trace(tables)

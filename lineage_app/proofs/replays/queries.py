@@ -3,8 +3,7 @@
 from collections.abc import Collection, Sequence
 from datetime import datetime
 
-from django.db.models import Max, QuerySet
-from django.utils import timezone
+from django.db.models import Exists, Max, OuterRef, QuerySet
 
 from lineage_app.accounts.limits import visible
 from lineage_app.accounts.models import User
@@ -61,16 +60,24 @@ def differing_rows(replay: Replay, *, reader: User) -> tuple[Sequence[str], Diff
 
 def reusable_proofs(trace: Trace, stamp_of: Stamps | None = None) -> dict[str, HopProof]:
     """Returns, by table, what a replay found on the same evidence, unless another is due or asked for."""
-    stamp_of, now = stamp_of or store.stamps(), timezone.now()
-    replays = {key: current_or_draft(trace, key, stamp_of, now) for key, table in trace.tables.items() if table.run}
-    proofs = ((key, replay.proof, replay.proof.verdict.differences) for key, replay in replays.items() if replay.pk)
-    return {key: proof for key, proof, file in proofs if not file or store.derived_path(file).exists()}
+    hops = {key: table.run for key, table in trace.tables.items() if table.run and not table.run.runs}
+    of_runs = Replay.objects.filter(run__among={hop.run_pk for hop in hops.values()})
+    is_wanted = Exists(Standing.objects.filter(run=OuterRef("run"), wanted_since__gt=OuterRef("replayed_at")))
+    latest = of_runs.values("run", "dataset").annotate(last=Max("pk")).values("last")
+    replays = {(each.run_id, each.dataset_id): each for each in Replay.objects.filter(~is_wanted, pk__in=latest)}
+    stamp_of, proofs = stamp_of or store.stamps(), {}
+    for key, hop in hops.items():
+        replay = replays.get((hop.run_pk, trace.tables[key].dataset_pk))
+        if replay and replay.evidence_digest == evidence_digest(trace, key, stamp_of):
+            file = replay.proof.verdict.differences
+            proofs |= {key: replay.proof} if not file or store.derived_path(file).exists() else {}
+    return proofs
 
 
-def has_mismatched(run_id: int, digest: str) -> bool:
-    """Returns whether this very evidence has ever failed to give its output. A later pass does not undo that."""
-    failed = Replay.objects.filter(run=run_id, evidence_digest=digest, status=Status.BROKEN)
-    return any(replay.proof.verdict.fault == Fault.LOGIC for replay in failed)
+def mismatched_evidence(run_ids: Collection[int]) -> set[tuple[int, str]]:
+    """Returns each run and digest of evidence that has ever failed to give its output. No later pass undoes that."""
+    failed = Replay.objects.filter(run__among=run_ids, status=Status.BROKEN)
+    return {(each.run_id, each.evidence_digest) for each in failed if each.proof.verdict.fault == Fault.LOGIC}
 
 
 def last_replay(output: Table) -> Replay | None:

@@ -11,14 +11,16 @@ from lineage_app.core.work.registry import Blocks, handles, sweeps
 from lineage_app.findings.actions import Cause, report_causes
 from lineage_app.findings.models import FindingCheck, FindingKind, FindingOrigin
 from lineage_app.graph.models import Run, RunState
-from lineage_app.graph.traces import trace_of_run
+from lineage_app.graph.traces import recent_trace, trace_of_run
 from lineage_app.proofs.replays.actions import REVIEW_RUN, review_runs, save_replay
 from lineage_app.proofs.replays.evidence import tables_of
 from lineage_app.proofs.replays.models import Occasion, Replay, Standing
-from lineage_app.proofs.replays.queries import UNSTABLE, current_or_draft, has_mismatched
+from lineage_app.proofs.replays.queries import UNSTABLE, current_or_draft, mismatched_evidence
 from lineage_app.proofs.rows.engine import workspace
 from lineage_app.snapshots import store
 from lineage_app.snapshots.parts import why_not_stored
+from tieout_engine.daily.builds import earlier_state
+from tieout_engine.daily.recording import record_on_arrival
 from tieout_engine.hops.single_hop import check_hop
 from tieout_engine.text import quoted
 from tieout_engine.traces import Trace
@@ -59,6 +61,8 @@ def review_run(work: Work, lease: HeldLease) -> None:
             if replay.pk is None:
                 with workspace() as space:
                     save_replay(replay, table, check_hop(trace, key, space), lease)
+                    if replay.status == Status.PROVEN and earlier_state(trace, key) is not None:
+                        record_on_arrival(*recent_trace(run, table.dataset_pk), replay.proof, space)
             replays.append(replay)
     with lease.atomic():
         Standing.objects.filter(run=run).update(replayed_at=min((each.replayed_at for each in replays), default=None))
@@ -91,7 +95,7 @@ def _snapshot_causes(run: Run, trace: Trace) -> Iterator[Cause]:
 def _replay_causes(run: Run, replays: Iterable[Replay]) -> Iterator[Cause]:
     for replay in replays:
         verdict = replay.proof.verdict
-        if verdict.status == Status.PROVEN and has_mismatched(run.pk, replay.evidence_digest):
+        if verdict.status == Status.PROVEN and (run.pk, replay.evidence_digest) in mismatched_evidence([run.pk]):
             verdict = Verdict(Status.RECORDED, UNSTABLE, fault=Fault.NONDETERMINISM)
         # A difference that may come from the dialect or from floating point is no accusation.
         if verdict.fault and (verdict.fault != Fault.LOGIC or verdict.status == Status.BROKEN):

@@ -112,10 +112,11 @@ class SourceRows:
         """Returns the rows that have the text in anything that a list shows, their system and dataset included."""
         own_columns = "if(fields IS NULL, NULL, _row + 1), array_to_string(fields, ' ')"
         parts = f'key, occurred_at, contribution, "before", "after", condition, {own_columns}'
+        read_for = self.trace.read_for()
         sources = [
             key
             for key, table in self.trace.tables.items()
-            if any(text.lower() in each.lower() for each in (table.namespace, table.name, self.trace.read_for(key)))
+            if any(text.lower() in each.lower() for each in (table.namespace, table.name, read_for[key]))
         ]
         in_source = f"source IN ({', '.join(map(values.literal, sources)) or 'NULL'})"
         narrowed = self._where(f"({in_source} OR contains(lower(concat_ws(' ', {parts})), lower(?)))", text)

@@ -38,10 +38,18 @@ def substitute_logic(table: Table, logic: Logic, trace: Trace, filing: Filing) -
     if table.dataset_key not in written_by(logic):
         raise Unproven(f"This version does not write {quoted(table.name)}, which the line rests on.")
     read = {trace.tables[each.table].dataset_key: each for each in hop.reads}
+    if table.dataset_key in set(map(name_key, logic.inputs)) - read.keys() and _is_built_on(table):
+        return None  # a version that adds to the table takes over from the second build
     entity = {ENTITY: hop.parameters[ENTITY]} if ENTITY in hop.parameters else {}
     wanted = {PERIOD: hop.parameters.get(PERIOD, str(filing.period)), ENTITY: entity.get(ENTITY, filing.entity)}
     reads = [read.get(name_key(name)) or _add(trace, _table_for(name, wanted)) for name in logic.inputs]
     return structs.replace(table, hop=_hop(logic, reads, logic.parameters | entity), reconciliation_pk=None)
+
+
+def _is_built_on(table: Table) -> bool:
+    """Returns whether the job that wrote a table has since read it, as a daily build reads the one before."""
+    assert table.hop
+    return RunInput.objects.filter(dataset=table.dataset_pk, version=table.snapshot, run__job=table.hop.job_pk).exists()
 
 
 def written_by(logic: Logic) -> set[str]:

@@ -13,6 +13,7 @@ from lineage_app.snapshots import store
 from tests.support import proofs, tables
 from tests.support.chains import STARTED
 from tieout_engine import prover
+from tieout_engine.bridges import as_shown, bridge
 from tieout_engine.daily import builds
 from tieout_engine.daily.recording import record_on_arrival
 from tieout_engine.hops import testers
@@ -20,7 +21,7 @@ from tieout_engine.hops.single_hop import check_hop
 from tieout_engine.tables.cells import Cell
 from tieout_engine.trace import answers
 from tieout_engine.traces import Ending, Hop, Read, Trace
-from tieout_engine.verdicts import weakest
+from tieout_engine.verdicts import CellProof, Constant, HopProof, SourceProof, Status, Verdict, weakest
 
 COLUMNS = "id INT, kind TEXT, amount DECIMAL(18,2)"
 MONEY = {"row_key": "id", "amount": "amount"}
@@ -301,3 +302,22 @@ def test_days_that_others_read_too_and_many_staged_feeds_are_followed(tmp_path, 
     found = prove(book, cells, tested)
     assert (list(map(comparable, found)), crossed) == (list(map(comparable, expected)), [])
     assert (status(found[0]), found[1].computed) == ("proven", Decimal(-1))
+
+
+def test_a_bridge_shows_many_days_as_one_part_of_each_kind(tmp_path):
+    book = Book(tmp_path, opening=0)
+    for day in range(5):
+        book.build(SHAPES["union"], [(day, "a", 10)])
+    keys = {kind: [key for key in book.trace.tables if key.startswith(kind)] for kind in ("book", "feed")}
+    proven, total = Verdict(Status.PROVEN), Decimal("62.55")
+    hops = dict.fromkeys(
+        keys["book"], HopProof(proven, rounding=Decimal("0.01"), constants=[Constant("2.5", Decimal("2.5"), 1)])
+    )
+    sources = dict.fromkeys(keys["feed"], SourceProof(proven, 2, Decimal(10)))
+    cell = CellProof(proven, total, hops=hops, sources=sources, answer="rows", constants=Decimal("12.5"))
+    shown = as_shown(bridge(total, Decimal("0.01"), cell, book.trace, []), total)
+    assert [(part.description, part.amount) for part in shown[:3]] == [
+        ("10 rows of feed in warehouse, in 5 snapshots", 50),
+        ("Rounding within book, in 5 runs", Decimal("0.05")),
+        ("The undeclared constant “2.5” in book, in 5 runs", Decimal("12.5")),
+    ]

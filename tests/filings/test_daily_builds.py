@@ -1,0 +1,119 @@
+"""A filing on a table that is built day by day, from the days' arrival to its pack."""
+
+from decimal import Decimal
+
+import pytest
+from django.db import connection
+from django.test.utils import CaptureQueriesContext
+from django.urls import reverse
+from django.utils import timezone
+
+from lineage_app.graph.models import RunOutput
+from lineage_app.graph.traces import Tracer
+from lineage_app.proofs.replays.queries import reusable_proofs
+from reviews.filings.models import LineProof
+from reviews.incidents.faults import BadRows
+from tests.evidence.packs import ALL_PROVEN, Downloaded
+from tests.examination.looking import amounts
+from tests.incidents.test_rows import measured
+from tests.support.bank import PERIOD, settle
+from tests.support.events import dataset
+from tests.support.sharing import shared
+from tieout_engine.hops import testers
+from tieout_engine.names import Name
+
+pytestmark = pytest.mark.one_database
+
+BUILD = "SELECT * FROM book WHERE id NOT IN (SELECT id FROM feed) UNION ALL SELECT * FROM feed WHERE kind <> 'void'"
+DAYS = ["2026-09-26", "2026-09-27", "2026-09-28", "2026-09-29", PERIOD]
+# Each day adds a row, and the fourth also corrects the second's.
+ROWS = [("d0", 1), ("d1", 7), ("d2", 100), ("d3", 1000), ("d4", 10000)]
+
+
+def build_days(bank, days=DAYS):
+    book = None
+    for number, day in enumerate(days):
+        bank.parameters["reporting_date"] = day
+        rows = [(f"d{number}", "a", "credit", 10**number), (f"v{number}", "a", "void", 50)]
+        feed = bank.source("feed", rows=rows + [("d1", "a", "credit", 7)] * (number == 3))
+        sql, inputs = (BUILD, [book, feed]) if book else ("FROM feed WHERE kind <> 'void'", [feed])
+        book = bank.sql("book", sql, *inputs, tags={"row_key": "id", "regulatory_scope": True}, run_id=day)
+    bank.sql("report", "SELECT sum(amount) AS value FROM book", book)
+
+
+class Days:
+    def __init__(self, bank):
+        self.bank, self.opened = bank, []
+
+    def filed(self):
+        build_days(self.bank)
+        open_hop = testers.open_hop
+
+        def spy(trace, key, *rest):
+            self.opened.append(trace.tables[key].hop.run_id)
+            return open_hop(trace, key, *rest)
+
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setattr(testers, "open_hop", spy)
+            return self.bank.file("11108")
+
+
+@pytest.fixture
+def line(bank):
+    return shared(Days(bank).filed)
+
+
+def test_the_days_are_crossed_by_their_records_and_shown_as_one_box(bank, people):
+    line = shared((days := Days(bank)).filed)
+    assert set(days.opened) & set(DAYS) == {DAYS[0]}
+    assert (line["status"], line.runs[:-1], line.bridge) == ("proven", DAYS, {"source": 11108})
+    assert line.rows == {("feed", key): amount for key, amount in ROWS}
+    page = people.auditor.page(line.path)
+    assert "Open 3 daily builds: proven" in page
+    assert "2026-09-29" in people.auditor.page(line.path, **{"rows-filter": "d1"}).partition('id="rows"')[2]
+
+
+def test_the_rows_of_an_earlier_day_can_be_listed_and_opened(line, people):
+    steps = LineProof.objects.get().steps
+    path = f"{line.path}/lists/hop-{next(step.key for step in steps.hops if step.hop.run_id == DAYS[2])}"
+    people.auditor.api("GET", path, expect=202)
+    settle()
+    assert sorted(map(Decimal, amounts(people.auditor.get(path)).values())) == [1, 100]
+    source = next(each for each in steps.sources if each.rows == 2)
+    assert "d3" in people.auditor.page(reverse("source-row", args=[line.filing, line.code, source.key, 1]))
+
+
+def test_a_bad_row_counts_only_from_the_day_that_last_wrote_it(line):
+    fault = BadRows(Name("warehouse", "feed"), [["d1"]], values={"amount": "0"}, where="amount = 7")
+    assert measured(fault) == {(PERIOD, "L1"): (11108, 11101)}
+    assert measured(BadRows(Name("warehouse", "feed"), [["d1"]], values={"amount": "0"}, where="amount = 10")) == {}
+
+
+def test_a_change_to_the_daily_job_is_run_on_every_day(line, desk):
+    change = desk.propose("book", BUILD.replace(" WHERE kind <> 'void'", " WHERE amount <> 100"), "v2")
+    [impact] = desk.change(change)["impact"]
+    # Its first build has no earlier state, and is left as it was.
+    assert (Decimal(impact["before"]), Decimal(impact["after"])) == (11108, 11108 + 4 * 50 - 100)
+
+
+def test_a_pack_is_proven_without_the_servers_records(line, people, tmp_path):
+    assert Downloaded(people.auditor, f"/filings/{line.filing}", tmp_path).verify("--prove").endswith(ALL_PROVEN)
+
+
+def test_a_day_that_builds_on_a_later_one_breaks_the_line(bank):
+    build_days(bank, [DAYS[0], DAYS[2], DAYS[1], PERIOD])
+    line = bank.file("1108")
+    assert (line["status"], bank.findings()) == ("broken", ["period_mismatch"])
+
+
+def test_a_long_history_is_read_in_few_queries(bank):
+    def book(day):
+        return dataset("book", snapshot=f"sha256:{day:064}")
+
+    days = (bank.events(book(n + 1), book(n), dataset("feed"), sql=BUILD) for n in range(120))
+    bank.send(*(event for day in days for event in day))
+    last = RunOutput.objects.latest("written_at")
+    with CaptureQueriesContext(connection) as queries:
+        (tracer := Tracer(timezone.now())).follow(last)
+        reusable_proofs(tracer.trace)
+    assert (len(tracer.trace.run_pks), len(queries) < 100) == (120, True)
