@@ -36,7 +36,8 @@ from reviews.filings.edits.tasks import request_tests, request_tests_of_groups
 from reviews.filings.findings import runs_since_signing
 from reviews.filings.ledger.tasks import request_ties
 from reviews.filings.models import Filing
-from reviews.filings.tasks.line_proofs import FIND_WATCHERS
+from reviews.filings.routine_batches import routine_batches
+from reviews.filings.tasks.line_proofs import FIND_WATCHERS, FIND_WATCHERS_OF_RUNS
 from reviews.incidents import corrections
 from reviews.incidents.work import close_settled_incidents, measure_for_open_incidents
 from reviews.owners.tasks import route_findings, route_open_findings
@@ -48,7 +49,12 @@ def events_built(events: Sequence[BuiltEvent], changed: Collection[str], unsettl
     """Step 1, for a batch that is now in the graph. `changed` and `unsettled` are as in `graph.builder.batch.Saved`."""
     request_scope_update(changed)
     request_scope_update(unsettled, is_retagged=True)
-    evidence_changed(changed)
+    runs = {each.run_id for each in events}
+    if changed and not unsettled and None not in runs:
+        detail = {"subjects": sorted(changed), "runs": sorted(filter(None, runs))}
+        request_work(FIND_WATCHERS_OF_RUNS, [uuid.uuid4()], detail=detail)
+    else:
+        evidence_changed(changed)
 
     # The events may open or close a gap, in a run, in a job's schedule or in a sender's numbering.
     request_work(FIND_RUN_GAPS, runs_with_gaps(events).union(parents_of_failed_runs(events)))
@@ -90,26 +96,30 @@ def group_changed() -> None:
     request_tests_of_groups()
 
 
-def filing_traced(filing: Filing, run_ids: set[int]) -> None:
-    """Step 3, for a filing whose lines are now up to date. `run_ids` are the runs on today's traces."""
+def filing_traced(filing: Filing, run_ids: set[int], folded: set[int]) -> None:
+    """Step 3, for a filing whose lines are now up to date. `run_ids` are the runs on today's traces.
+
+    The `folded` ones have the datasets and tags of their hop's last run, so what is found of that one is enough.
+    """
     request_ties(filing)
     request_tests(filing)
     close_request_once_replaced(filing)
     corrections.check_filing(filing)
     measure_for_open_incidents(filing)
 
-    request_work(FIND_RUN_GAPS, run_ids)  # a dataset that they read may have gained a writer
+    request_work(FIND_RUN_GAPS, run_ids - folded)  # a dataset that they read may have gained a writer
     # Whatever a filing rests on is in scope, even where the survey has not got that far.
-    add_runs_to_scope(run_ids.difference(ScopedRun.objects.filter(run__in=run_ids).values_list("run", flat=True)))
+    add_runs_to_scope(run_ids.difference(ScopedRun.objects.filter(run__among=run_ids).values_list("run", flat=True)))
     # Its traces may have taken up a tag that some other run stated.
-    request_work(CHECK_RUN, filing.run_ids() | {run for _, run in runs_since_signing([filing.pk])})
+    request_work(CHECK_RUN, (filing.run_ids() | {run for _, run in runs_since_signing([filing.pk])}) - folded)
     validate_open_changes()  # their impact is measured on the latest filings
 
 
 def runs_need_review(run_ids: set[int]) -> None:
     """Step 4, for runs that have entered scope, or that are in it and have new evidence. Each check raises findings."""
-    request_work(FIND_RUN_GAPS, run_ids)  # is an event or a producer missing?
-    review_runs(run_ids)  # does a replay give the recorded output?
+    unusual = run_ids - routine_batches(run_ids)
+    request_work(FIND_RUN_GAPS, unusual)  # is an event or a producer missing?
+    review_runs(unusual)  # does a replay give the recorded output?
     request_work(CHECK_RUN, run_ids)  # was the version approved?
 
 

@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable
-from datetime import date, datetime
+from datetime import date, datetime, timedelta
 from enum import StrEnum
 from typing import Literal, NamedTuple
 
@@ -17,6 +17,9 @@ from tieout_engine.tags import CSV_ENCODING, HeldTag, TagKey
 MAX_HOPS = 100_000
 # What a `Hop` stores as its run and its job where it has neither: a reconciliation, a link, or proposed logic.
 NO_RECORD = 0
+# A read is linked to the batches that began up to this long after it ended. That allows for clocks, and gives a
+# consumer the time to finish a producer's batch. No later batch can change a trace.
+LINK_GRACE = timedelta(minutes=5)
 
 
 class Ending(StrEnum):
@@ -212,6 +215,11 @@ class Table(Struct):
         return (self.hop.link or None) if self.hop else None
 
     @property
+    def is_streamed(self) -> bool:
+        """Returns whether its rows are matched across batches: it is a link, or batches that code wrote."""
+        return bool(self.link or (self.batches and self.hop and not self.hop.sql))
+
+    @property
     def reconciliation(self) -> ReconciliationHop | None:
         """Returns the step from the original, if the table is a reconciled export."""
         if not ((hop := self.hop) and (pk := self.reconciliation_pk)):
@@ -223,25 +231,39 @@ class Table(Struct):
 
     def reconciled_by(self, step: ReconciliationHop) -> "Table":
         """Returns this export with the step from its original, in the form of a `Hop`, as signed traces store it."""
-        hop = Hop(
-            run_pk=NO_RECORD,
+        hop = structs.replace(
+            self._hop_of_no_run(f"Reconciliation of {self.name}", [Read(step.original)]),
             run_id=f"reconciliation-{step.pk}",
-            job_pk=NO_RECORD,
-            job_namespace=self.namespace,
-            job=f"Reconciliation of {self.name}",
-            declared_version="",
             fingerprint=step.fingerprint,
-            parameters={},
-            sql="",
-            dialect="",
             started_at=step.started_at,
             ended_at=step.ended_at,
-            output_count=1,
-            reads=[Read(step.original)],
             carried=step.carried,
             conflicts=step.conflicts,
         )
         return structs.replace(self, hop=hop, ending=None, reconciliation_pk=step.pk)
+
+    def linked_to(self, reads: list[Read], order: list[int]) -> "Table":
+        """Returns this table, as it was read, with the link to the tables that its rows are in."""
+        hop = structs.replace(self._hop_of_no_run(f"Batches of {self.name}", reads), link=Link(order))
+        return structs.replace(self, hop=hop, ending=None)
+
+    def _hop_of_no_run(self, title: str, reads: list[Read]) -> Hop:
+        return Hop(
+            run_pk=NO_RECORD,
+            run_id="",
+            job_pk=NO_RECORD,
+            job_namespace=self.namespace,
+            job=title,
+            declared_version="",
+            fingerprint="",
+            parameters={},
+            sql="",
+            dialect="",
+            started_at=None,
+            ended_at=None,
+            output_count=1,
+            reads=reads,
+        )
 
     @property
     def csv_encoding(self) -> str:
@@ -255,6 +277,10 @@ class Table(Struct):
         """Returns whether a pipeline's name means this table. It may leave out the schema, or add the namespace."""
         names = [self.name, *self.other_names, f"{self.namespace}/{self.name}"]
         return any(each == name or each.endswith(f".{name}") for each in names)
+
+    def is_same_dataset(self, other: "Table") -> bool:
+        is_alias = self.name in other.other_names and other.name in self.other_names
+        return self.dataset_key == other.dataset_key or is_alias
 
     def is_personal(self, column: str) -> bool:
         """Returns whether a column holds personal data. A `pii` tag that names no column covers them all."""
@@ -277,6 +303,24 @@ class Trace(Struct):
     @property
     def run_pks(self) -> set[int]:
         return {pk for table in self.tables.values() if table.run for pk in table.run.run_pks}
+
+    @property
+    def folded_run_pks(self) -> set[int]:
+        """Returns the runs that are on it only within folded hops, whose last runs stand for them."""
+        return self.run_pks - {table.run.run_pk for table in self.tables.values() if table.run}
+
+    def batch_readers(self, key: str) -> list[tuple[int, str]]:
+        """Returns the tables that were made from some of this one's batches, in order, each with its first batch."""
+        reads = ((each, read) for each, table in self.tables.items() if table.hop for read in table.hop.reads)
+        return sorted(
+            (read.first_batch, each) for each, read in reads if read.table == key and read.first_batch is not UNSET
+        )
+
+    def runs_by_batch(self, key: str) -> list[tuple[int, str]]:
+        """Returns the numbers of a table's batches, each with the id of the run that wrote or else read it."""
+        firsts = [(0, key)] if self.tables[key].run else self.batch_readers(key)
+        hops = ((first, hop) for first, each in firsts if (hop := self.tables[each].run))
+        return [(number, run.run_id) for first, hop in hops for number, run in enumerate(hop.every_run, first)]
 
     def read_for(self) -> dict[str, str]:
         """Returns the period and entity that each table was read for. Empty unless its dataset is there twice."""

@@ -27,6 +27,8 @@ def weakest(statuses: Iterable[Status]) -> Status:
 class Check(Choices):
     OUTPUT = "output", "Run again on its snapshots, the SQL gives the recorded output"
     KEYS = "keys", "Both snapshots have the same keys, once each, and equal values in every carried column"
+    BATCHES = "batches", "Each run stored only rows that it read, unchanged, and every row that was read is stored once"
+    LINK = "link", "Each row that was read equals its row in the one batch that wrote it, and none was passed over"
     ITEMS = "items", "Item records account for every row, and what the line uses is copied or added up exactly"
     TIES = "ties", "No tie in a ranking, a window or a limit chose the rows that the line uses"
     MEMBERS = "members", "The rows found going back are the ones that went in"
@@ -126,6 +128,8 @@ class HopProof(Struct, omit_defaults=True):
     # As for a source, but only where it adds to its own table, and only of the keys that have an empty part.
     repeated_keys: int = 0
     repeated_in_rows: list[int] = []
+    # On a link: the unread rows of the batches after the last one that was read.
+    on_their_way: int = 0
 
     @property
     def doubted_columns(self) -> dict[str, str]:

@@ -3,11 +3,12 @@
 from collections.abc import Callable, Container
 from dataclasses import dataclass, field
 
-from msgspec import structs
+from msgspec import UNSET, structs
 
+from tieout_engine.hops.carried_rows import carry_rows
 from tieout_engine.hops.single_hop import as_sql_hop, is_faulty, run_hop
 from tieout_engine.text import quoted
-from tieout_engine.traces import Hop, Table, Trace
+from tieout_engine.traces import Hop, Link, Table, Trace
 from tieout_engine.verdicts import Unproven
 from tieout_engine.workspace import Workspace
 
@@ -63,6 +64,15 @@ def _rerun(what_if: WhatIf, key: str, recorded: Trace, replayed: Container[str],
     job = quoted(table.hop.job)
     if key not in replayed:
         raise Unproven(f"{job} is not proven in the filing, so what it would do with other data is not known.")
+    if table.is_streamed:
+        snapshot = carry_rows(recorded, what_if.trace, key, space)
+        # What is worked out has no batches, so it is linked to its inputs by key alone.
+        hop = structs.replace(table.hop, runs=UNSET, link=Link([]))
+        what_if.trace.tables[key] = structs.replace(table, snapshot=snapshot, batches=UNSET, hop=hop)
+        what_if.assumptions += [] if table.link else [CARRIES_ROWS.format(job)]
+        what_if.changed.add(key)
+        what_if.rerun.add(key)
+        return
     if not table.hop.sql:
         table = structs.replace(table, hop=as_sql_hop(recorded, key, space))
         what_if.assumptions.append(CARRIES_ROWS.format(job))

@@ -1,16 +1,17 @@
 """Builds a trace from the database. It follows the runs that wrote and read each snapshot, not today's graph."""
 
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Collection, Generator, Iterable, Mapping, Sequence
 from datetime import datetime, timedelta
 from operator import attrgetter, itemgetter
-from typing import NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from django.db.models import Case, Count, Min, OuterRef, Q, QuerySet, Subquery, TextField, Value, When
 from django.db.models.functions import Coalesce, Left, Replace
 from msgspec import convert, structs
 
 from lineage_app.core.batches import grouped
-from lineage_app.graph import aliases
+from lineage_app.graph import aliases, streams
 from lineage_app.graph.models import (
     ColumnEdge,
     Dataset,
@@ -23,13 +24,19 @@ from lineage_app.graph.models import (
     RunState,
     run_parameter,
 )
+from lineage_app.graph.streams import Stretch
 from lineage_app.graph.tags import DatasetMetadata, merge_tags, metadata_of_each
-from lineage_app.snapshots.queries import snapshot_statuses
+from lineage_app.snapshots.queries import snapshot_status, snapshot_statuses
 from tieout_engine.checks.periods import period_of
 from tieout_engine.digests import digest_of
+from tieout_engine.names import Field
 from tieout_engine.sql.fingerprint import ENTITY, PERIOD
 from tieout_engine.tags import HeldTag, TagKey
-from tieout_engine.traces import MAX_HOPS, Carried, Ending, Hop, ItemRecords, Read, Table, Trace
+from tieout_engine.traces import LINK_GRACE, MAX_HOPS, Carried, Ending, FoldedRun, Hop, ItemRecords, Read, Table, Trace
+
+T = TypeVar("T")
+# A part of the walk. It yields each part that has to be finished before it can go on.
+_Step = Generator[Generator[Any, None, Any], None, T]
 
 CLOCK_SKEW = timedelta(hours=1)
 _LATEST_FIRST = ("-written_at", "-run__key", "dataset__key")
@@ -94,42 +101,175 @@ class Tracer:
         self._writers: dict[RunInput, _Writer] = {}
         # Each input as the table that the trace would end at.
         self._ends: dict[RunInput, Table] = {}
+        # The datasets whose batches are being visited, and the reads that have been linked to batches.
+        self._linking: list[Table] = []
+        self._links: dict[object, Read] = {}
+        # Links can share their inputs, so the tables alone do not bound the trace.
+        self._stretch_count = 0
 
     def follow(self, output: RunOutput) -> str:
         """Adds all that is behind a run's output, and returns its key."""
         # Depth first without recursion: a daily incremental model is a chain as long as its history.
-        stack = [] if _key(output) in self.trace.tables else [self._visit(output)]
+        stack = [] if _key(output) in self.trace.tables else [self._visit(output, _key(output), {})]
         while stack:
             if earlier := next(stack[-1], None):
-                stack.append(self._visit(earlier))
+                stack.append(earlier)
             else:
                 stack.pop()
         return _key(output)
 
-    def _visit(self, output: RunOutput) -> Iterator[RunOutput]:
-        """Yields each write that has to be visited before this one can be finished."""
+    def _visit(self, output: RunOutput, key: str, joint: Mapping[RunInput, Read]) -> _Step[None]:
+        """Adds a write, after all that is behind it. `joint` has the inputs that are on the trace already."""
         if output not in self._written:
             # A trace that is going to be cut needs little of the rest of the level.
             self._load({output, *self._next_level} if len(self._written) < MAX_HOPS else {output})
         run, table = output.run, self._written[output]
-        hop = table.hop
-        assert hop
-        hop.job_names_entities = self._entities.is_left_out_by(run)
+        assert table.hop
+        hop = structs.replace(table.hop, reads=[], job_names_entities=self._entities.is_left_out_by(run))
         self._unfinished.add(_key(output))
         for read in self._inputs[run.pk]:
             write, is_inferred = self._writers.get(read, (None, False))
-            if write is None:
+            if read in joint:
+                hop.reads.append(joint[read])
+            elif self._is_linked(read):
+                hop.reads.append((yield from self._link(self._ends[read], read, reads_itself=table)))
+            elif write is None:
                 hop.reads.append(self._end_at(read))
             elif _key(write) in self._unfinished:
                 hop.reads.append(self._end_at(read, Ending.LOOP))
-            elif _key(write) not in self.trace.tables and len(self.trace.tables) + len(self._unfinished) >= MAX_HOPS:
+            elif _key(write) not in self.trace.tables and self._is_too_long():
                 hop.reads.append(self._end_at(read, Ending.TOO_LONG))
             else:
                 if _key(write) not in self.trace.tables:
-                    yield write
+                    yield self._visit(write, _key(write), {})
                 hop.reads.append(Read(_key(write), is_inferred, _is_later(write.run, run)))
         self._unfinished.remove(_key(output))
-        self.trace.tables[_key(output)] = table
+        self.trace.tables[key] = structs.replace(table, hop=hop)
+
+    def _is_too_long(self, more: int = 0) -> bool:
+        return len(self.trace.tables) + len(self._unfinished) + self._stretch_count + more >= MAX_HOPS
+
+    def _is_written(self, read: RunInput) -> bool:
+        return self._ends[read].ending in (None, Ending.GAP)
+
+    def _is_linked(self, read: RunInput) -> bool:
+        """Returns whether an input's rows are linked by key. A reader cannot get out of that by denying the tag."""
+        writer = self._writers.get(read)
+        stated = writer.write.description.tags if writer and writer.write.description else []
+        tags = [*self._ends[read].tags, *self._known[read.dataset_id].tags, *(tag for tag in stated if tag.is_set)]
+        return self._is_written(read) and any(tag.key == TagKey.APPEND_ONLY for tag in tags)
+
+    def _link(
+        self,
+        table: Table,
+        read: RunInput,
+        *,
+        reads_itself: Table | None = None,
+        files: Collection[str] | None = None,
+        readers: str = "",
+    ) -> _Step[Read]:
+        """Adds a table as it was read, up to the input `read`, with the batches that its rows have to be in.
+
+        Those are all that had begun by then, or only the writers of some `files`. `readers` tells apart equal reads.
+        """
+        run = read.run
+        if any(each and each.is_same_dataset(table) for each in (reads_itself, *self._linking)):
+            wanted = Q(written_at__lt=run.started_at or run.first_event_at)  # so that the walk goes back in time
+        else:
+            wanted = Q(run__first_event_at__lte=(run.ended_at or run.last_event_at) + LINK_GRACE)
+        if (asked := (table.dataset_key, table.snapshot, wanted, readers)) not in self._links:
+            stretches = streams.stretches_of(read.dataset, wanted, files)
+            if isinstance(lasts := self._last_writes(stretches), Ending):
+                return self._end(structs.replace(table, ending=lasts), readers)
+            self._linking.append(table)
+            self._stretch_count += len(lasts)
+            reads = yield from self._visit_batches(lasts)
+            self._linking.pop()
+            order = streams.order_of(list(lasts.values()))
+            self._links[asked] = self._add(table.linked_to(reads, order), reads, order, readers)
+        return self._links[asked]
+
+    def _last_writes(self, stretches: list[Stretch]) -> dict[RunOutput, Stretch] | Ending:
+        """Loads the last write of each hop that the batches make, or returns why the trace has to end before them."""
+        if not stretches or self._is_too_long(len(stretches)):
+            return Ending.TOO_LONG if stretches else Ending.GAP
+        by_pk = {each.batches[-1].write_pk: each for each in stretches}
+        writes = RunOutput.objects.select_related(*_WITH_A_WRITE).in_bulk(by_pk)
+        if any(_key(write) in self._unfinished for write in writes.values()):
+            return Ending.LOOP
+        if new := set(writes.values()) - self._written.keys():
+            self._load(new)
+        lasts = {writes[pk]: stretch for pk, stretch in by_pk.items()}
+        if apart := {write for write, each in lasts.items() if each.is_folded and not self._can_fold(write)}:
+            parts = (each.unfolded() if write in apart else [each] for write, each in lasts.items())
+            return self._last_writes([part for some in parts for part in some])
+        return lasts
+
+    def _can_fold(self, write: RunOutput) -> bool:
+        """Returns False if each run's input has to be followed on its own: an export, or the table's earlier state."""
+        inputs = (self._ends[read] for read in self._inputs[write.run_id])
+        return not any(each.ending is Ending.EXPORT or each.is_same_dataset(self._written[write]) for each in inputs)
+
+    def _visit_batches(self, lasts: Mapping[RunOutput, Stretch]) -> _Step[list[Read]]:
+        """Adds a hop for each stretch of batches. What they all read of one dataset is one table, linked as one."""
+        reading: dict[object, list[tuple[RunInput, Stretch, int]]] = defaultdict(list)
+        for write, stretch in lasts.items():
+            for index, read in enumerate(self._inputs[write.run_id]):
+                is_own = self._ends[read].is_same_dataset(self._written[write])
+                if stretch.is_folded or (self._is_linked(read) and not is_own):
+                    reading[read.dataset.group or read.dataset.key].append((read, stretch, index))
+        joint: dict[RunInput, Read] = {}
+        for readers in reading.values():
+            joint |= yield from self._visit_reads(readers)
+        added = []
+        for write, stretch in lasts.items():
+            own = {read: joint[read] for read in self._inputs[write.run_id] if read in joint}
+            if stretch.is_folded:
+                added.append(self._add_folded(write, stretch, list(own.values())))
+                continue
+            for read, batch in own.items():
+                own[read] = self._add(self._ends[read].linked_to([batch], []), batch)
+            key = digest_of(_key(write), list(own.values()))[:16] if own else _key(write)
+            if key not in self.trace.tables:
+                yield self._visit(write, key, own)
+            added.append(Read(key))
+        return added
+
+    def _visit_reads(self, readers: Sequence[tuple[RunInput, Stretch, int]]) -> _Step[dict[RunInput, Read]]:
+        """Adds all that some batches read of one dataset. Each stretch comes with its last read, and its index."""
+        versions, firsts = list[str](), dict[RunInput, int]()
+        for read, stretch, index in readers:
+            firsts[read] = len(versions)
+            versions += [batch.read[index] for batch in stretch.batches]
+        last = max(readers, key=lambda each: each[1].batches[-1].position)[0]
+        described = [self._ends[read].fields for read in firsts]
+        table = structs.replace(self._ends[last], fields=list({f.name: f for some in described for f in some}.values()))
+        # A later version may read a column more.
+        is_changed = all(described) and any(len(each) != len(table.fields) for each in described)
+        table = _of_batches(table, versions, table.fields if is_changed else ())
+        ids = digest_of(
+            self._linking[-1].dataset_key, [batch.run_id for _, each, _ in readers for batch in each.batches]
+        )
+        if self._is_written(last):
+            whole = yield from self._link(
+                table, last, files=None if self._is_linked(last) else set(versions), readers=ids
+            )
+        else:
+            whole = self._end(table, ids)
+        return {read: Read(whole.table, first_batch=first) for read, first in firsts.items()}
+
+    def _add_folded(self, last: RunOutput, stretch: Stretch, reads: list[Read]) -> Read:
+        table, runs = self._written[last], [FoldedRun(each.run_pk, each.run_id) for each in stretch.batches]
+        assert table.hop
+        last_to_arrive = Run.objects.filter(pk__among=[each.pk for each in runs]).latest("received_at")
+        names_entities = self._entities.is_left_out_by(last_to_arrive)
+        hop = structs.replace(table.hop, reads=reads, runs=runs, job_names_entities=names_entities)
+        folded = _of_batches(structs.replace(table, hop=hop), [each.version for each in stretch.batches])
+        return self._add(folded, [each.run_id for each in runs], reads)
+
+    def _add(self, table: Table, *identity: object) -> Read:
+        self.trace.tables.setdefault(key := digest_of(table.dataset_key, table.snapshot, *identity)[:16], table)
+        return Read(key)
 
     def _load(self, outputs: Collection[RunOutput]) -> None:
         """Reads these outputs, their runs' inputs, and the writes behind those, which are the next level."""
@@ -181,12 +321,18 @@ class Tracer:
         return {each for pk, at in earliest.items() for each in writes.filter(dataset=pk, written_at__lte=at)[:count]}
 
     def _end_at(self, read: RunInput, ending: Ending | None = None) -> Read:
-        table = structs.replace(self._ends[read], ending=ending or self._ends[read].ending)
+        return self._end(structs.replace(self._ends[read], ending=ending or self._ends[read].ending))
+
+    def _end(self, table: Table, readers: str = "") -> Read:
         # Confirming a source leaves its key alone, since files of rows name their tables by it.
         ends_as = Ending.SYSTEM_OF_RECORD if table.ending and table.ending.is_source else table.ending
-        key = digest_of(table.dataset_key, table.snapshot, ends_as)[:16]
-        self.trace.tables.setdefault(key, table)
-        return Read(key)
+        return self._add(table, ends_as, *filter(None, [readers]))
+
+
+def _of_batches(table: Table, versions: Sequence[str], columns: Iterable[Field] = ()) -> Table:
+    """Returns the table with a snapshot that stands for all of these."""
+    snapshot = streams.snapshot_of_batches(versions, columns)
+    return structs.replace(table, snapshot=snapshot, **snapshot_status(snapshot)._asdict(), batches=len(versions))
 
 
 class Mention(NamedTuple):
@@ -248,10 +394,15 @@ def recent_trace(run: Run, dataset_pk: int) -> tuple[Trace, str]:
 
 
 def inputs_without_writer(run: Run) -> list[RunInput]:
-    """Returns what it read of a dataset that a job writes, and that no successful run is known to have written."""
+    """Returns what it read of a dataset that a job writes, and that no successful run is known to have written.
+
+    No one run writes what is read of a dataset that only grows. Its link tests that, row by row.
+    """
     reads = list(run.inputs.filter(aliases.has_a_writer("dataset")).select_related("dataset"))
     writers = _writers_of(reads)
-    return [read for read in reads if read not in writers]
+    reads = [read for read in reads if read not in writers]
+    growing = streams.only_growing(read.dataset_id for read in reads) if reads else set()
+    return [read for read in reads if read.dataset_id not in growing]
 
 
 def _key(output: RunOutput) -> str:

@@ -23,6 +23,7 @@ from lineage_app.proofs.items.models import Pipeline, RecordFile
 from lineage_app.proofs.reconciliations.models import Reconciliation
 from lineage_app.proofs.rows.pii_in_traces import with_current_pii
 from lineage_app.snapshots.models import Capture
+from lineage_app.snapshots.parts import files_under
 from reviews.evidence.binder import Binder, beyond_limit, with_decisions
 from reviews.evidence.sources import tagging_events
 from reviews.filings.models import Filing, LineProof
@@ -48,7 +49,8 @@ class PackContents:
         self.binder = Binder(reader, filing, code)
         self._proofs = LineProof.objects.filter(line__in=self.binder.lines)
         self.traces = {each.pk: with_current_pii(each.trace) for each in self.binder.trace_documents}
-        self.hops = {hop.run_id: hop for table in self._tables() if (hop := table.run)}
+        self.hops = [hop for table in self._tables() if (hop := table.run)]
+        self.run_pks = {run.run_id: run.pk for hop in self.hops for run in hop.every_run}
         self.is_replaced = has_been_replaced(filing)
 
     @cached_property
@@ -76,12 +78,15 @@ class PackContents:
     @cached_property
     def approvals(self) -> dict[str, ScopedRun]:
         """The approval that covers each run today, by run id."""
-        approved = ScopedRun.objects.exclude(proposal_id=None).in_bulk([hop.run_pk for hop in self.hops.values()])
-        runs = ((run_id, hop, approved.get(hop.run_pk)) for run_id, hop in sorted(self.hops.items()))
-        return {run_id: run for run_id, hop, run in runs if run and run.fingerprint == current_fingerprint(hop)}
+        scoped = ScopedRun.objects.filter(pk__among=self.run_pks.values()).exclude(proposal_id=None)
+        approved = {(run.pk, run.fingerprint): run for run in scoped}
+        versions = ((hop, current_fingerprint(hop)) for hop in self.hops)
+        runs = {run.run_id: approved.get((run.pk, version)) for hop, version in versions for run in hop.every_run}
+        return {run_id: run for run_id in sorted(runs) if (run := runs[run_id])}
 
     def approval_of(self, step: HopStep) -> ScopedRun | None:
-        return self.approvals.get(step.hop.run_id) if step.table.run else None
+        is_approved = step.table.run and all(run.run_id in self.approvals for run in step.hop.every_run)
+        return self.approvals[step.hop.run_id] if is_approved else None
 
     @cached_property
     def approved_logic(self) -> list[Proposal]:
@@ -90,7 +95,7 @@ class PackContents:
         ids.update(each.proposal_id for table in self._tables() if table.hop for each in table.hop.declared)
         for content in Payload.objects.filter(pk__in=[each.entry_id for each in self.binder.signatures]):
             then = msgspec.json.decode(content.content)["approvals"]
-            ids.update(then[run_id] for run_id in self.hops.keys() & then.keys())
+            ids.update(then[run_id] for run_id in self.run_pks.keys() & then.keys())
         return list(with_decisions(Proposal.objects.filter(pk__among=ids - {None})))
 
     @cached_property
@@ -113,13 +118,13 @@ class PackContents:
     @cached_property
     def run_entries(self) -> dict[str, list[int]]:
         """The journal entries of each run, by run id: its events, and the fetching of their snapshots."""
-        run_ids, entries = {hop.run_pk: run_id for run_id, hop in self.hops.items()}, defaultdict(list)
+        run_ids, entries = {pk: run_id for run_id, pk in self.run_pks.items()}, defaultdict(list)
         for run, entry in Intake.objects.filter(run__among=run_ids).values_list("run", "entry"):
             entries[run_ids[run]].append(entry)
-        captures = Capture.objects.filter(snapshot__among={table.snapshot for table in self._tables()})
+        captures = Capture.objects.filter(snapshot__among=files_under(table.snapshot for table in self._tables()))
         for run_id, entry in captures.values_list("run_id", "entry"):
             entries[run_id].append(entry)
-        return {run_id: sorted(entries[run_id]) for run_id in sorted(self.hops)}
+        return {run_id: sorted(entries[run_id]) for run_id in sorted(self.run_pks)}
 
     @cached_property
     def tests(self) -> list[dict[str, Any]]:
@@ -174,7 +179,7 @@ class PackContents:
 
     def _source_entries(self) -> Iterator[int]:
         signed_at = min((each.entry_id for each in self.binder.signatures), default=None)
-        return tagging_events(self._sources(), [hop.run_pk for hop in self.hops.values()], signed_at)
+        return tagging_events(self._sources(), [hop.run_pk for hop in self.hops], signed_at)
 
     def _reconciliation_entries(self) -> Iterable[int]:
         ids = {table.reconciliation_pk for table in self._tables()}

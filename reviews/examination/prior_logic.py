@@ -50,8 +50,11 @@ def logic_changes(prior: FiledLine, line: FiledLine) -> list[LogicChange]:
     before, after = (grouped(tables, _dataset) for tables in logics)
     changes = []
     for dataset in {**before, **after}:
-        old, new = ([each.hop for each in side[dataset] if each.hop] for side in (before, after))
-        if len(set(map(current_fingerprint, old + new))) > 1 or bool(old) != bool(new):
+        old, new = ([each.run for each in side[dataset] if each.run] for side in (before, after))
+        then, now = (set(map(current_fingerprint, hops)) for hops in (old, new))
+        # A table that only grows keeps the batches of every version that it has had.
+        is_growing = any(each.link for each in before[dataset] + after[dataset])
+        if then != now or (len(now) > 1 and not is_growing):
             name = (after[dataset] or before[dataset])[0].name
             changes.append(LogicChange(name, old[-1] if old else None, new[-1] if new else None))
     return changes
@@ -125,8 +128,9 @@ def all_on_current_data(cases: Sequence[Case], progress: Progress) -> list[LineV
 
 def _run_prior_logic(prior: FiledLine, line: FiledLine, as_they_were: Collection[str], made: Trace) -> Trace:
     """Returns the trace of the prior logic on this filing's data. What is already `made` is not run again."""
-    old, new = _logic_of(prior.proof.trace, ending_at=as_they_were), line.proof.trace
-    olds, news = (grouped(each.tables.items(), lambda item: item[1].dataset_key) for each in (old, _logic_of(new)))
+    new, streams = line.proof.trace, _streams_alike(prior.proof.trace, line.proof.trace)
+    old, now = _logic_of(prior.proof.trace, ending_at={*as_they_were, *streams}), _logic_of(new, ending_at=streams)
+    olds, news = (grouped(each.tables.items(), lambda item: item[1].dataset_key) for each in (old, now))
     trace, keys = Trace(), dict[str, str]()
     for key, table in old.tables.items():
         counterparts = news[table.dataset_key]
@@ -166,6 +170,20 @@ def _run_prior_logic(prior: FiledLine, line: FiledLine, as_they_were: Collection
     return trace
 
 
+def _streams_alike(prior: Trace, trace: Trace) -> set[str]:
+    """Returns the datasets that are linked to batches. Raises Unproven if other versions are behind those now."""
+
+    def versions(whole: Trace) -> set[str]:
+        links = (key for key, table in whole.tables.items() if table.link and table.link.order)
+        return {
+            current_fingerprint(each.run) for key in links for each in whole.behind(key).tables.values() if each.run
+        }
+
+    if versions(prior) != versions(trace):
+        raise Unproven("A job that writes a stream has changed, and its batches cannot be run again.")
+    return {table.dataset_key for table in trace.tables.values() if table.link}
+
+
 def _value_or_doubt(trace: Trace, cell: CellProof) -> LineValue | str:
     if cell.computed is None and not cell.is_blank:
         return f"The prior logic gives no value on this period's data. {cell.verdict.reason}"
@@ -190,7 +208,9 @@ def _dataset(table: Table) -> str:
 def _logic_of(trace: Trace, ending_at: Container[str] = ()) -> Trace:
     """Returns the trace as far as its exports. A reconciliation tests data, and is no part of the logic."""
     tables = {
-        key: structs.replace(table, hop=None if table.dataset_key in ending_at else table.run)
+        key: structs.replace(
+            table, hop=None if table.dataset_key in ending_at else table.hop if table.link else table.run
+        )
         for key, table in trace.tables.items()
     }
     return Trace(tables).behind(next(reversed(tables), ""))

@@ -183,6 +183,8 @@ def versions(request: HttpRequest, filing_id: int) -> HttpResponseBase:
         Column("Run", "hop.run_id", is_shown=False),
         Column("Proposal", "approval.proposal_id", is_shown=False),
     ]
+    if any(run.hop.runs for run in runs):
+        columns.insert(3, Column("Runs", "run_count", "count"))
     if any(run.retired_at for run in runs):
         columns.insert(1, Column("Job today", "job_state", "status"))
     context = {

@@ -89,6 +89,8 @@ def offer_for(mismatch: Mismatch, trace: Trace) -> Offer | None:
         return None
     source, reader = trace.tables[mismatch.table], trace.tables[mismatch.reader].hop
     assert reader
+    if reader.link:  # it has no version to declare anything
+        return None
     content = _of_hop(reader, mismatch.kind, source.dataset_key, mismatch.declarable)
     return Offer(f"Declare the {mismatch.kind} of {quoted(source.name)}", (mismatch.table, mismatch.reader), content)
 

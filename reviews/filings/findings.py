@@ -193,7 +193,7 @@ def findings_on_each(filing_ids: Collection[int], findings: QuerySet[Finding]) -
 def _is_on_any(filing_ids: Collection[int], later_runs: set[tuple[int, int]]) -> Q:
     runs = FilingRun.objects.filter(filing__among=filing_ids)
     files = TracedFile.objects.filter(filing__among=filing_ids)
-    is_on_a_trace = Q(run__in=runs.values("run")) | Q(run__in={run for _, run in later_runs})
+    is_on_a_trace = Q(run__in=runs.values("run")) | Q(run__among={run for _, run in later_runs})
     return (
         Q(raised_by=FindingCheck.FILING, checked_id__in=filing_ids)
         | is_on_a_trace & ~Q(raised_by=FindingCheck.FILING)

@@ -1,6 +1,7 @@
 """Traces a filing's lines on today's evidence, and watches what is on the traces."""
 
 from dataclasses import dataclass, field
+from datetime import datetime
 
 from lineage_app.graph.keys import subject_key
 from lineage_app.graph.models import RunOutput
@@ -10,7 +11,7 @@ from reviews.entities.groups import GROUPS
 from reviews.filings import declarations, pinned_runs, proofs, subsidiaries
 from reviews.filings.models import Filing, Proof, Watch
 from tieout_engine.names import Name
-from tieout_engine.traces import Trace
+from tieout_engine.traces import LINK_GRACE, Trace
 from tieout_engine.verdicts import Status, Verdict
 
 _NO_DATASET = Verdict(Status.RECORDED, "The line comes from no dataset.")
@@ -75,6 +76,29 @@ def _watch(filing: Filing, trace: Trace, datasets: set[Name]) -> bool:
     subjects |= {each for table in trace.tables.values() for each in (table.dataset_key, table.snapshot) if each}
     subjects |= traces.awaited_subjects(trace)
     subjects |= {GROUPS} if subsidiaries.has_other_entities(trace, filing) else set()
-    new = subjects - set(filing.watches.values_list("subject", flat=True))
-    Watch.objects.bulk_create([Watch(filing=filing, subject=subject) for subject in new], ignore_conflicts=True)
+    wanted = dict.fromkeys(subjects) | _streams_in(trace, set(map(subject_key, datasets)))
+    new = set(wanted.items()).difference(filing.watches.values_list("subject", "until"))
+    watches = [Watch(filing=filing, subject=subject, until=until) for subject, until in new]
+    Watch.objects.bulk_create(
+        watches, update_conflicts=True, unique_fields=["subject", "filing"], update_fields=["until"]
+    )
     return bool(new)
+
+
+def _streams_in(trace: Trace, filed: set[str]) -> dict[str, datetime]:
+    """Returns the datasets that are on a trace only as batches, each with the last moment at which one could begin."""
+    linked = {read.table for table in trace.tables.values() if table.link and table.hop for read in table.hop.reads}
+    streams = {key for key, table in trace.tables.items() if table.is_streamed or key in linked}
+    streams |= {
+        read.table
+        for key in streams
+        if (hop := trace.tables[key].hop)
+        for read in hop.reads
+        if trace.tables[read.table].batches
+    }
+    others = filed.union(table.dataset_key for key, table in trace.tables.items() if key not in streams)
+    ends = [table.run.ended_at for table in trace.tables.values() if table.run]
+    if not (streams and all(ends)):
+        return {}
+    until = max(filter(None, ends)) + LINK_GRACE
+    return dict.fromkeys({trace.tables[key].dataset_key for key in streams} - others, until)

@@ -17,9 +17,12 @@ from reviews.filings import declarations
 from reviews.filings.declarations import DeclarationKind
 from reviews.filings.models import FiledLine
 from reviews.filings.serializers import LineBriefSerializer, VerdictSerializer
+from reviews.filings.stream_faults import faulty_rows
 from reviews.proposals.serializers import ReasonSerializer
 from tieout_engine.bridges import PartKind
 from tieout_engine.checks.periods import Relation
+
+MAX_FAULTY_ROWS = 50
 
 
 class DeclarationSerializer(serializers.Serializer[Any]):
@@ -65,6 +68,7 @@ class ConstantSerializer(serializers.Serializer[Any]):
 
 class HopSerializer(MaskedFields, VerdictSerializer):
     run_id = serializers.CharField(source="hop.run_id")
+    run_count = serializers.IntegerField(help_text="How many runs of this version it stands for. `run_id` is the last.")
     job = NameSerializer()
     transform_version = serializers.CharField(source="hop.declared_version")
     fingerprint = serializers.CharField(source="hop.fingerprint")
@@ -79,6 +83,17 @@ class HopSerializer(MaskedFields, VerdictSerializer):
 class ReconciledExportSerializer(VerdictSerializer):
     id = serializers.IntegerField(source="table.reconciliation_pk")
     export = NameSerializer(source="table")
+
+
+class FaultyRowSerializer(serializers.Serializer[Any]):
+    fault = serializers.CharField()
+    run_id = serializers.CharField(allow_null=True, help_text="Of the run that wrote the row, or else read it.")
+    key = serializers.DictField(child=serializers.CharField(allow_null=True))
+
+
+class StreamLinkSerializer(VerdictSerializer):
+    dataset = NameSerializer(source="table")
+    on_their_way = serializers.IntegerField(source="proof.on_their_way", help_text="Rows written, and not yet read.")
 
 
 class SourceSerializer(VerdictSerializer):
@@ -117,6 +132,8 @@ class LineTestSerializer(QualityResultSerializer):
 class LineDetailSerializer(LineBriefSerializer):
     hops = HopSerializer(many=True, source="proof.steps.with_approvals.runs")
     reconciliations = ReconciledExportSerializer(many=True, source="proof.steps.reconciliations")
+    links = StreamLinkSerializer(many=True, source="proof.steps.links", help_text="Of what was read to its batches.")
+    faulty_rows = serializers.SerializerMethodField(help_text="The first that broke a stream, if you may see rows.")
     sources = SourceSerializer(many=True, source="proof.steps.sources")
     tests = LineTestSerializer(many=True, source="proof.steps.all_tests", help_text="Of the data on its trace.")
     bridge = PartSerializer(many=True, source="proof.bridge")
@@ -125,6 +142,16 @@ class LineDetailSerializer(LineBriefSerializer):
         many=True, source="proof.steps.reached", help_text="Where the sources cannot be reached: how far the rows go."
     )
     declarable = serializers.SerializerMethodField()
+
+    @extend_schema_field(FaultyRowSerializer(many=True))
+    def get_faulty_rows(self, line: FiledLine) -> list[dict[str, Any]]:
+        steps = (step for step in line.proof.steps.hops if step.table.is_streamed)
+        found = (faulty_rows(line, step, reader=self.context["request"].user) for step in steps)
+        return [
+            {"fault": fault, "run_id": run_id, "key": dict(zip(names, key, strict=True))}
+            for names, rows in filter(None, found)
+            for fault, run_id, *key in rows[0:MAX_FAULTY_ROWS]
+        ]
 
     @extend_schema_field(DeclarationSerializer(many=True))
     def get_declarable(self, line: FiledLine) -> list[dict[str, Any]]:

@@ -121,7 +121,7 @@ def _prove_lines(
     proved, now = proofs_in(stale), timezone.now()
     proofs.finish([(proof, result, now) for proof, result in zip(proved, results, strict=True)])
     save_proofs(filing, [proof for proof in proved if not _is_held_back(proof)], lease)
-    return {key: found for key, found in fresh.items() if trace.tables[key].run}
+    return {key: found for key, found in fresh.items() if (hop := trace.tables[key].run) and not hop.runs}
 
 
 def _report_progress(filing: Filing, done: int, total: int) -> None:

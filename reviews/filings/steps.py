@@ -19,6 +19,7 @@ from tieout_engine.money import ZERO
 from tieout_engine.names import Name
 from tieout_engine.sql.descriptions import in_words
 from tieout_engine.tags import TagKey
+from tieout_engine.text import counted
 from tieout_engine.traces import Declared, Ending, Hop, Table, Trace
 from tieout_engine.verdicts import CellProof, Constant, HopProof, SourceProof, Status, Verdict
 
@@ -70,6 +71,10 @@ class HopStep(Step):
     def kind(self) -> str:
         if self.table.reconciliation:
             return "Export"
+        if self.table.link:
+            return "By key"
+        if self.hop.runs:
+            return counted(len(self.hop.runs), "run")
         if self.hop.is_manual:
             return "By hand"
         return "SQL" if self.hop.sql else "Code"
@@ -90,9 +95,13 @@ class HopStep(Step):
 
     @property
     def approver(self) -> str:
-        if self.table.reconciliation:
-            return ""  # it is no run, and has no version
+        if not self.table.run:
+            return ""  # it has no version
         return self.approval.approved_by if self.approval else "Nobody"
+
+    @property
+    def run_count(self) -> int:
+        return len(self.hop.every_run) if self.table.run else 0
 
     @property
     def job_state(self) -> str:
@@ -204,7 +213,7 @@ class Steps:
             if job := retired.get(step.hop.job_pk):
                 step.retired_at = job.retired_at
             if (run := approved.get(step.hop.run_pk)) and run.fingerprint == current_fingerprint(step.hop):
-                step.approval = run
+                step.approval = run if _are_all_approved(step.hop, run.fingerprint) else None
         return self
 
     @cached_property
@@ -229,10 +238,25 @@ class Steps:
         return [step for step in self.hops if step.table.reconciliation]
 
     @property
+    def links(self) -> list[HopStep]:
+        """Returns the links of what was read to the batches that were written."""
+        return [step for step in self.hops if step.table.link and step.table.link.order]
+
+    @property
+    def on_their_way(self) -> list[HopStep]:
+        return [step for step in self.links if step.proof.on_their_way]
+
+    @property
     def runs(self) -> list[HopStep]:
         """Returns each run's weakest hop. A run has several where the line rests on several of its outputs."""
         by_run = grouped((step for step in self.hops if step.table.run), lambda step: step.hop.run_id)
         return [min(steps, key=lambda step: list(Status).index(step.status)) for steps in by_run.values()]
+
+
+def _are_all_approved(hop: Hop, fingerprint: str) -> bool:
+    """Returns whether a folded hop's runs are approved, given that its last is. An approval can begin in mid-stream."""
+    approved = ScopedRun.objects.filter(fingerprint=fingerprint).exclude(proposal_id=None)
+    return not hop.runs or approved.filter(pk__among=hop.run_pks).count() == len(hop.runs)
 
 
 def _step(key: str, table: Table, cell: CellProof) -> HopStep | SourceStep:

@@ -135,7 +135,7 @@ def _sources_by_use(trace: Trace, wanted: set[str]) -> dict[tuple[str, ...], dic
     for key, table in reversed(trace.tables.items()):
         if step := table.reconciliation:  # an original is read for whatever its export is
             readers[step.original] += readers[key]
-        if not table.run and table.dataset_key in wanted:
+        if not (table.run or table.link) and table.dataset_key in wanted:
             found[(dataset := min(keys.get(table.dataset_key, {table.dataset_key})),)][table.snapshot] = table
             for hop in readers[key]:
                 use = dataset, hop.parameters.get(PERIOD, ""), hop.parameters.get(ENTITY, "")

@@ -101,7 +101,7 @@ class Feeds:
         self.trace = Trace({key: table for each in traces.values() for key, table in each.tables.items()})
         self.names = aliases.ids_of_each({table.dataset_pk for table in self.trace.tables.values()})
         self._lines = [FedLine(by_id[filing], code) for filing, code, _, _ in rows]
-        self._edges = _edges_of_runs(self.trace.run_pks)
+        self._edges = _edges_of_runs(self.trace.run_pks - self.trace.folded_run_pks)
         self._feeds: dict[tuple[int, str], Feed] = {}
         # A filing at a time, since one can end at an export that another has followed to its original.
         for numbers in grouped(range(len(rows)), lambda number: rows[number][0]).values():
@@ -138,13 +138,14 @@ class Feeds:
         self, columns: dict[tuple[str, Use], int], edges: _Edges, inputs: dict[str, Table], wanted: _Wanted
     ) -> None:
         # An input's own name wins, where a hop reads one dataset under two.
-        keys = {pk: key for key, each in inputs.items() for pk in self.names[each.dataset_pk]}
-        keys |= {each.dataset_pk: key for key, each in inputs.items()}
+        keys = {pk: [key] for key, each in inputs.items() for pk in self.names[each.dataset_pk]}
+        keys |= grouped(inputs, lambda key: inputs[key].dataset_pk)
         counting = unknown = 0
         for (column, use), bits in columns.items():
             found = edges.into.get(folded(column), set())
             for dataset_id, source, is_direct in (each for each in found if each.dataset_id in keys):
-                wanted[keys[dataset_id]][source, use if is_direct or use == Use.UNKNOWN else Use.SELECTION] |= bits
+                for key in keys[dataset_id]:
+                    wanted[key][source, use if is_direct or use == Use.UNKNOWN else Use.SELECTION] |= bits
             if any(each.is_direct for each in found):
                 continue
             if edges.is_whole or column == _ROWS:
@@ -162,6 +163,11 @@ class Feeds:
             original = inputs[step.original].dataset_pk
             pairs = {folded(each.target): {_Edge(original, each.source, True)} for each in step.carried if each.source}
             return _Edges(pairs, is_whole=True)
+        if table.link:
+            names = {folded(field.name): field.name for each in (table, *inputs.values()) for field in each.fields}
+            written = {each.dataset_pk for each in inputs.values()}
+            copies = {key: {_Edge(pk, name, True) for pk in written} for key, name in names.items()}
+            return _Edges(copies, is_whole=False)
         assert table.run
         return self._edges.get((table.run.run_pk, table.dataset_pk), _Edges({}, is_whole=False))
 

@@ -12,17 +12,21 @@ from lineage_app.accounts.models import User
 from lineage_app.accounts.roles import Ability
 from lineage_app.core.web.addresses import address_with
 from lineage_app.core.web.listings import Column, Listing, render_page
+from lineage_app.graph.models import Run
 from lineage_app.graph.quality.listings import tally, tests_listing
+from lineage_app.proofs.rows.differences import listing_columns
 from lineage_app.proofs.rows.queries import SourceRow, SourceRows
 from reviews.filings import declarations, queries
 from reviews.filings.form_layout import path_of
 from reviews.filings.models import FiledLine
 from reviews.filings.picture import Picture
-from reviews.filings.steps import Reached, SourceStep, Steps
+from reviews.filings.steps import Reached, SourceStep, Step, Steps
+from reviews.filings.stream_faults import faulty_rows
 from reviews.filings.views.filings import SOURCE_COLUMNS
 from reviews.pages.figures import comparable_filings
 from reviews.signoff import queries as signoff
 from tieout_engine import money
+from tieout_engine.sql.fingerprint import PERIOD
 from tieout_engine.text import shortened
 from tieout_engine.verdicts import Status
 
@@ -54,6 +58,8 @@ def line(request: HttpRequest, filing_id: int, code: str) -> HttpResponseBase:
         "chosen_tests": steps.tests[chosen.key] if chosen else [],
         "failing": [steps.by_key[key] for key, tests in steps.tests.items() if any(each.blocks for each in tests)],
         "tests": tests_listing(request, steps.all_tests, "Tests of the data on its trace"),
+        "folded_runs": _runs_listing(request, chosen),
+        "faulty_rows": _faults_listing(request, shown, chosen),
         "hops": _hops_listing(request, steps),
         "sources": _sources_listing(request, shown, steps),
         "reached": _reached_listing(request, shown),
@@ -113,9 +119,37 @@ def _hops_listing(request: HttpRequest, steps: Steps) -> Listing:
         Column("Status", "status", "status"),
         Column("Why", "reason"),
     ]
+    if any(step.hop.runs for step in steps.hops):
+        columns.insert(3, Column("Runs", lambda step: step.run_count or None, "number"))
     if any(step.retired_at for step in steps.hops):
         columns.insert(1, Column("Job today", "job_state", "status"))
     return Listing(request, "hops", "Hops, from the line to its sources", steps.hops[::-1], columns)
+
+
+def _runs_listing(request: HttpRequest, step: Step | None) -> Listing | None:
+    """Returns the runs that a folded hop stands for, latest first."""
+    if not (step and (hop := step.table.run) and hop.runs):
+        return None
+    runs = Run.objects.filter(pk__among=hop.run_pks).prefetch_related("scoped").order_by("-ended_at", "-pk")
+    columns = [
+        Column("Run", "run_id", "code", link=None if signed_in(request).is_limited else ""),
+        *([Column("Period", lambda run: run.parameters.get(PERIOD), "day")] if PERIOD in hop.parameters else []),
+        Column("Started", "first_event_at", "time"),
+        Column("Ended", "ended_at", "time"),
+        Column("Approved by", _approver),
+    ]
+    return Listing(request, "runs", f"The runs of {shortened(hop.job, 200)}", runs, columns, ["run_id"], page_size=25)
+
+
+def _approver(run: Run) -> str:
+    return (run.scoped.approved_by if hasattr(run, "scoped") else "") or "Nobody"
+
+
+def _faults_listing(request: HttpRequest, shown: FiledLine, step: Step | None) -> Listing | None:
+    if not (found := step and faulty_rows(shown, step, reader=signed_in(request))):
+        return None
+    key, rows = found
+    return Listing(request, "faults", "Rows at fault", rows, listing_columns(["Fault", "Run", *key]), page_size=25)
 
 
 def _sources_listing(request: HttpRequest, shown: FiledLine, steps: Steps) -> Listing:

@@ -160,7 +160,7 @@ def _work_for(filing_ids: list[int], outdated: set[int]) -> dict[int, Work]:
     run_keys, later_keys = runs.values(as_key=Cast("run", CharField())), {str(run) for _, run in later_runs}
     is_about_one = {
         Blocks.FILING: Q(key__among=map(str, filing_ids)),
-        Blocks.FILINGS_ON_RUN: Q(key__in=run_keys) | Q(key__in=later_keys),
+        Blocks.FILINGS_ON_RUN: Q(key__in=run_keys) | Q(key__among=later_keys),
         Blocks.FILINGS_ON_DATASET: Q(key__in=datasets.values(as_key=Cast("pk", CharField()))),
         Blocks.EVERY_FILING: Q(),
         # What these are about is read below.

@@ -24,6 +24,7 @@ def test_every_kind_of_work_is_loaded_and_says_what_it_blocks():
     assert {name: kind.blocks for name, kind in kinds.items() if kind.blocks is not Blocks.NOTHING} == {
         "scope.survey": Blocks.WATCHERS,
         "filings.find_watchers": Blocks.WATCHERS,
+        "filings.find_watchers_of_runs": Blocks.WATCHERS,
         "filings.trace": Blocks.FILING,
         "filings.test_edits": Blocks.FILING,
         "ledger.tie": Blocks.FILING,

@@ -38,7 +38,8 @@ def check_tests(filing: Document, journal: Journal, tables: Mapping[str, Table])
             continue
         require(stated, f"No event says that the test {test['name']} of {table.name} {test['outcome']}.")
         named = {each.version if each.version.startswith("sha256:") else "" for each in stated or ()}
-        is_its_own = not table.snapshot or number in own_entries or named & {"", table.snapshot}
+        is_many = table.batches or (table.run and table.run.runs)  # the events of its runs name those snapshots
+        is_its_own = not table.snapshot or is_many or number in own_entries or named & {"", table.snapshot}
         require(is_its_own, f"The test {test['name']} was of another snapshot of {table.name}.")
 
     failures = {
@@ -58,4 +59,5 @@ def _ports(tables: Mapping[str, Table]) -> Iterator[tuple[str, dict[tuple[bool, 
     for key, table in tables.items():
         if (hop := table.run) and not hop.is_manual:
             keys = [(True, key), *((False, read.table) for read in hop.reads)]
-            yield hop.run_id, {(side, tables[each].namespace, tables[each].name): each for side, each in keys}
+            ports = {(side, tables[each].namespace, tables[each].name): each for side, each in keys}
+            yield from ((run.run_id, ports) for run in hop.every_run)

@@ -3,11 +3,11 @@
 from collections import defaultdict
 from functools import cache
 
-from tieout_client.packs import Document, require
+from tieout_client.packs import Document, require, streams
 from tieout_client.packs.journal import Journal
 from tieout_client.packs.lines import Line
 from tieout_client.packs.runs import ReportedRun
-from tieout_engine.traces import Hop, Table
+from tieout_engine.traces import Hop, Table, Trace
 
 WITHOUT_EVENTS = "runs against their events, which are left out"
 TOLD_MORE = "runs whose events also name other snapshots or SQL than the trace has"
@@ -34,7 +34,7 @@ class HopChecker:
             checked |= new
             for key, table in tables.items():
                 if table.hop and key in new:
-                    self._check_hop(table.hop, table, [tables[read.table] for read in table.hop.reads])
+                    self._check_hop(line.trace, key)
         if line.computed is not None:
             last, (namespace, name) = tables[line.root], line.definition.dataset or ("", "")
             own = [last.name] if last.namespace.lower() == namespace.lower() else []
@@ -50,8 +50,9 @@ class HopChecker:
                 is_whole = key in line.cell.sources and table.ending is not None
             require(is_whole, f"The trace of line {line.code} does not hold together at {table.name}.")
             earlier.add(key)
-            if run := table.run:
+            for run in table.run.every_run if table.run else ():
                 require(run.run_id in self._filing["runs"], f"It lacks the run {run.run_id}.")
+        streams.check_shape(line.trace)
 
     def _reported(self, run_id: str, before: int | None = None) -> ReportedRun | None:
         """Returns what a run's entries say, up to a given one. None if the pack leaves any of them out."""
@@ -59,12 +60,17 @@ class HopChecker:
         entries = [self._journal.entry(each) for each in numbers if before is None or each < before]
         return None if any(each.payload is None for each in entries) else ReportedRun(run_id, entries)
 
-    def _check_hop(self, hop: Hop, output: Table, inputs: list[Table]) -> None:
-        if output.reconciliation_pk:
-            self._check_export(hop, output, inputs)
-        elif (reported := self.reported(hop.run_id)) is None:
-            self.untested[WITHOUT_EVENTS].add(hop.run_id)
-        else:
+    def _check_hop(self, trace: Trace, key: str) -> None:
+        table = trace.tables[key]
+        assert table.hop
+        if table.reconciliation_pk:
+            self._check_export(table.hop, table, [trace.tables[read.table] for read in table.hop.reads])
+        for each in (key, *(read.table for read in table.hop.reads if not trace.tables[read.table].hop)):
+            streams.check_lists(trace, each, self.reported)
+        for hop, output, inputs, reported in streams.runs_of(trace, key, self.reported) if table.run else ():
+            if reported is None:
+                self.untested[WITHOUT_EVENTS].add(hop.run_id)
+                continue
             _check_run(reported, hop, output, inputs)
             # No fault, since an event can come after the line was signed.
             if left_out_of_trace(reported, hop, output, inputs):

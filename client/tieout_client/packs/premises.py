@@ -2,13 +2,13 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from functools import cache
+from functools import cache, cached_property
 from operator import attrgetter
 from typing import TypeVar
 
 import msgspec
 
-from tieout_client.packs import Document
+from tieout_client.packs import Document, streams
 from tieout_client.packs.consistency import Pack
 from tieout_client.packs.hops import left_out_of_trace
 from tieout_client.packs.journal import Entry
@@ -30,14 +30,14 @@ T = TypeVar("T")
 # Columns, by a dataset's namespace and name and the tag's key.
 _Tagged = dict[tuple[str, str, str], set[str]]
 # The tags on columns that can change a line's status, or its rows.
-_TAGS = (TagKey.AMOUNT, TagKey.ROW_KEY, TagKey.OCCURRED_AT)
+_TAGS = (TagKey.AMOUNT, TagKey.ROW_KEY, TagKey.APPEND_ONLY, TagKey.OCCURRED_AT)
 
 
 class PremiseChecker:
     """Checks traces against the journal. Only entries from before the first signature count, as that froze them."""
 
     def __init__(self, pack: Pack, trace: Trace, store: Store) -> None:
-        self._pack, self._tables, self._store = pack, trace.tables, store
+        self._pack, self._trace, self._store = pack, trace, store
         self._frozen_at = min((each["entry"] for each in pack.filing["signatures"]), default=None)
         # By what no entry in the pack states: the names of the datasets concerned.
         self.on_trust: dict[str, set[str]] = defaultdict(set)
@@ -46,7 +46,7 @@ class PremiseChecker:
         # By a source's namespace and name: the entry that makes it a system of record, if the pack has one.
         self.sources: dict[tuple[str, str], Entry | None] = {}
         self._of_record = self._systems_of_record()
-        self._objection_to = cache(lambda key: next(self._objections(self._tables[key]), ""))
+        self._objection_to = cache(lambda key: next(self._objections(key), ""))
 
     def check(self, line: Line) -> None:
         """Raises Unproven if the journal contradicts what the engine was told of a line."""
@@ -64,28 +64,38 @@ class PremiseChecker:
     def _reported(self, run_id: str) -> ReportedRun | None:
         return self._pack.hops.reported(run_id, self._frozen_at)
 
-    def _objections(self, table: Table) -> Iterator[str]:
+    @cached_property
+    def _every_run(self) -> list[ReportedRun]:
+        return streams.runs_in([*self._entries("event"), *self._entries("run_log")])
+
+    def _objections(self, key: str) -> Iterator[str]:
+        table = self._trace.tables[key]
         if table.dataset_key != digest_of(table.namespace, table.name):
             if not (self._pack.has_masked_copies and MASK in f"{table.namespace} {table.name}"):
                 yield f"The trace gives {table.name} the key of another dataset."
             self.on_trust["its key, since a secret in its name is masked"].add(table.name)
         if table.run:
-            if (reported := self._reported(table.run.run_id)) is None:
-                yield f"The events of the run {table.run.run_id} are left out of the pack."
-                return
-            for part in self._misstated(reported, table, table.run):
-                yield f"The events of the run {table.run.run_id} have {part}."
+            accounts = []
+            for hop, output, inputs, reported in streams.runs_of(self._trace, key, self._reported):
+                if reported is None:
+                    yield f"The events of the run {hop.run_id} are left out of the pack."
+                    return
+                for part in self._misstated(reported, hop, output, inputs):
+                    yield f"The events of the run {hop.run_id} have {part}."
+                if table.run.runs and reported.jobs and (hop.job_namespace, hop.job) not in reported.jobs:
+                    yield f"The run {hop.run_id} is among those of {hop.job}, and is of another job."
+                accounts.append(reported.mentions_of(output.name, output.snapshot, is_output=True))
             if table.run.parents:
                 self.on_trust["that the subsidiaries which it reads had not left by the period's end"].add(table.name)
             if len(table.run.declared) > len(table.run.parents) and not self._has_its_fingerprint(table, table.run):
                 self.on_trust["that the version which wrote it is the one with the declarations"].add(table.name)
             if table.run.items:
                 yield from self._check_items(table, table.run.run_id, table.run.items)
-            accounts = [reported.mentions_of(table.name, table.snapshot, is_output=True)]
         else:
-            # A source is described as by one of the runs that read it, which may be behind another line.
-            runs = filter(None, map(self._reported, self._pack.filing["runs"]))
-            accounts = [said for run in runs if (said := run.mentions_of(table.name, table.snapshot, is_output=False))]
+            accounts = self._accounts_of_readers(key)
+            if table.link and table.link.order:
+                yield from streams.objections_to_link(self._trace, key, self._reported, self._every_run)
+                self.on_trust["that no other run wrote a batch of it"].add(table.name)
             is_export = any(each.tags.get(TagKey.EXPORT_OF) for account in accounts for each in account)
             is_export &= not self._removed[table.namespace, table.name, TagKey.EXPORT_OF]
             if table.ending == Ending.SYSTEM_OF_RECORD and (is_export or not table.tag(TagKey.SYSTEM_OF_RECORD)):
@@ -93,6 +103,16 @@ class PremiseChecker:
             if table.ending == Ending.SYSTEM_OF_RECORD:
                 yield from self._check_source(table, accounts)
         yield from self._check_description(table, accounts)
+
+    def _accounts_of_readers(self, key: str) -> list[list[Mention]]:
+        """Returns what runs say of a table that they read. It is described as by one, maybe behind another line."""
+        table = self._trace.tables[key]
+        ids = (run_id for _, run_id in self._trace.runs_by_batch(key)) if table.batches else self._pack.filing["runs"]
+        accounts = []
+        for run in filter(None, map(self._reported, ids)):
+            read = streams.batch_of(table, run, is_output=False)
+            accounts.append(run.mentions_of(read.name, read.snapshot, is_output=False))
+        return list(filter(None, accounts))
 
     def _check_source(self, table: Table, accounts: list[list[Mention]]) -> Iterator[str]:
         """Looks for the entry that makes a table a system of record, under any of its names."""
@@ -120,8 +140,7 @@ class PremiseChecker:
                 found[name] = entry
         return {name: entry for name, entry in found.items() if not self._removed[(*name, key)]}
 
-    def _misstated(self, reported: ReportedRun, output: Table, hop: Hop) -> Iterator[str]:
-        inputs = [self._tables[read.table] for read in hop.reads]
+    def _misstated(self, reported: ReportedRun, hop: Hop, output: Table, inputs: list[Table]) -> Iterator[str]:
         if part := left_out_of_trace(reported, hop, output, inputs):
             yield f"{part}, which the trace lacks"
         for table in inputs:
@@ -132,12 +151,12 @@ class PremiseChecker:
             yield f"another namespace for {output.name} than the trace"
         for name in sorted({name for name, _ in reported.parameters} - hop.parameters.keys()):
             yield f"the parameter {name}, which the trace lacks"
-        if (hop.started_at, hop.ended_at) != (min(reported.starts, default=None), min(reported.ends, default=None)):
+        if (hop.started_at, hop.ended_at) != (reported.started_at, reported.ended_at):
             yield "another start or end than the trace"
 
     def _has_its_fingerprint(self, output: Table, hop: Hop) -> bool:
         """Returns whether a hop gives its fingerprint. An honest one may not, if its run had other outputs or names."""
-        inputs = [(table.namespace, table.name) for table in (self._tables[read.table] for read in hop.reads)]
+        inputs = [(table.namespace, table.name) for table in (self._trace.tables[read.table] for read in hop.reads)]
         outputs = [(output.namespace, output.name)]
         return hop.fingerprint == fingerprint((hop.sql, hop.dialect), inputs, outputs, hop.parameters)
 

@@ -31,11 +31,16 @@ class Mention(NamedTuple):
 
 class ReportedRun:
     def __init__(self, run_id: str, entries: Sequence[Entry]) -> None:
+        self.run_id = run_id
+        self.jobs: set[tuple[str, str]] = set()
+        self.outputs: set[tuple[str, str]] = set()
+        self.has_failed = False
         self.scripts: set[tuple[str, str]] = set()
         self.parameters: set[tuple[str, str]] = set()
         self.namespaces: set[str] = set()
         self.starts: list[datetime] = []
         self.ends: list[datetime] = []
+        self._times: list[datetime] = []
         self._mentions: list[Mention] = []
         self._fetched: dict[tuple[bool, str], str] = {}
         readers = {"event": self._read_event, "run_log": self._read_run_log, "capture": self._read_capture}
@@ -43,6 +48,23 @@ class ReportedRun:
             is_its_own = entry.kind in readers and readers[entry.kind](entry, run_id)
             # A manual hop's record can be added to a run after a line was signed.
             require(is_its_own or entry.kind == "mend", f"An entry for the run {run_id} is about something else.")
+
+    @property
+    def started_at(self) -> datetime | None:
+        return min(self.starts, default=None)
+
+    @property
+    def ended_at(self) -> datetime | None:
+        return min(self.ends, default=None)
+
+    @property
+    def began_at(self) -> datetime:
+        """Returns the time of its first event."""
+        return min(self._times + self.starts + self.ends)
+
+    @property
+    def has_succeeded(self) -> bool:
+        return bool(self.ends) and not self.has_failed
 
     @cached_property
     def started_with(self) -> set[str]:
@@ -86,9 +108,11 @@ class ReportedRun:
                 mention = Mention(is_output, _text(each, "name"), version, stage == decisive, *described, links)
                 self._mentions.append(mention)
                 self.namespaces.add(_text(each, "namespace"))
-        if stage in ("START", "COMPLETE"):
-            times = self.starts if stage == "START" else self.ends
-            times.append(_time(_text(event, "eventTime") or entry.received_at))
+        self.outputs.update((_text(each, "namespace"), _text(each, "name")) for each in _objects(_at(event, "outputs")))
+        self.jobs.add((_text(event, "job", "namespace"), _text(event, "job", "name")))
+        self.has_failed |= stage in ("FAIL", "ABORT")
+        times = {"START": self.starts, "COMPLETE": self.ends}.get(stage, self._times)
+        times.append(_time(_text(event, "eventTime") or entry.received_at))
         self._add_script(_text(job, "sql", "query"), _text(job, "sql", "dialect"))
         stated = [
             each for each in _objects(_at(run, "executionParameters", "parameters")) if _text(each, "key").strip()
@@ -109,6 +133,7 @@ class ReportedRun:
                 described = _types(_at(each, "fields")), _tags(_at(each, "tags"))
                 self._mentions.append(Mention(is_output, _text(each, "name"), version, True, *described))
                 self.namespaces.add(_text(each, "namespace"))
+                self.outputs.update([(_text(each, "namespace"), _text(each, "name"))] if is_output else [])
         if started_at := _text(log, "started_at"):
             self.starts.append(_time(started_at))
         self.ends.append(_time(_text(log, "ended_at") or entry.received_at))
@@ -126,6 +151,11 @@ class ReportedRun:
     def _add_script(self, sql: str, dialect: str) -> None:
         if sql.strip():
             self.scripts.add((sql, dialect))
+
+
+def run_of(entry: Entry) -> str:
+    """Returns the id that an event or a run log gives its run, which is empty if it has none."""
+    return _text(entry.payload, "run_id") if entry.kind == "run_log" else _text(entry.payload, "run", "runId")
 
 
 def systems_of_record(kind: str, payload: Any) -> set[tuple[str, str]]:

@@ -201,7 +201,7 @@ def _expected_of_input(output: Table, source: Table, own: _Expected) -> _Expecte
     if relations := _declared(output, source, "period"):
         known = [each for each in Relation if each in relations]
         own = own._replace(days=frozenset().union(*(each.days(day) for each in known for day in own.days)))
-    elif _is_same_dataset(output, source):
+    elif output.is_same_dataset(source):
         own = own._replace(or_earlier=True)
     entities = _declared(output, source, "entity")
     return own._replace(entities=entities, is_named=False) if entities else own
@@ -212,10 +212,6 @@ def _declared(output: Table, source: Table, kind: str) -> frozenset[str]:
     return frozenset(
         each.value for each in output.hop.declared if (each.kind, each.subject) == (kind, source.dataset_key)
     )
-
-
-def _is_same_dataset(one: Table, other: Table) -> bool:
-    return one.dataset_key == other.dataset_key or (one.name in other.other_names and other.name in one.other_names)
 
 
 def _compare(trace: Trace, arrival: _Arrival) -> Iterator[Mismatch]:

@@ -71,14 +71,16 @@ class KeyedHop:
 
     def _match(self, compared: Iterable[int], space: Workspace) -> None:
         """Pairs the rows by their key, and notes where these columns differ."""
-        differs = (f"{' IS DISTINCT FROM '.join(self._sides(column))} AS differs{column}" for column in compared)
+        differs = (f"{' IS DISTINCT FROM '.join(self.sides(column))} AS differs{column}" for column in compared)
         self.matches = space.table(
             f"SELECT {', '.join(['b._row', 'a._row AS input_row', *differs])} FROM {self.before.relation} a "
-            f"FULL JOIN {self.after.relation} b ON {' AND '.join(' = '.join(self._sides(n)) for n in self.key)}"
+            f"FULL JOIN {self.after.relation} b ON {' AND '.join(' = '.join(self.sides(n)) for n in self.key)}"
         )
 
     def _not_carried(self, column: int) -> str:
         name = quoted(self.after.names[column])
+        if self.hop.link:
+            return f"The line depends on {name}, which is not in every batch that was written."
         if self.reconciliation_pk:
             return f"Reconciliation {self.reconciliation_pk} leaves out {name}, and the line depends on it."
         return (
@@ -115,14 +117,15 @@ class KeyedHop:
             raise Unproven("The job has no SQL, and its input and output have different keys.")
         return key
 
-    def _sides(self, column: int) -> tuple[str, str]:
+    def sides(self, column: int) -> tuple[str, str]:
+        """Returns comparable SQL for a carried column, in the input's row `a` and in the output's row `b`."""
         source = self.carried[column]
         before, after = self.before.types[source], self.after.types[column]
         return values.comparable(f"a.c{source}", before, after), values.comparable(f"b.c{column}", after, before)
 
     def _check_keys_are_unique(self, space: Workspace) -> None:
         for side, (alias, content, word) in enumerate((("a", self.before, "input"), ("b", self.after, "output"))):
-            key = [self._sides(column)[side] for column in self.key]
+            key = [self.sides(column)[side] for column in self.key]
             faulty = " OR ".join(["count(*) > 1", *(f"{part} IS NULL" for part in key)])
             if count := space.count(
                 f"SELECT 1 FROM {content.relation} {alias} GROUP BY {', '.join(key)} HAVING {faulty}"

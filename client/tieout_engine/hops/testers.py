@@ -4,23 +4,28 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
+from msgspec import UNSET
+
 from tieout_engine import memory
 from tieout_engine.backends import values
+from tieout_engine.hops.batches import BatchHop, OneBatch
 from tieout_engine.hops.item_routes import HopSide
 from tieout_engine.hops.items import ItemHop
 from tieout_engine.hops.keys import KeyedHop
+from tieout_engine.hops.links import LinkHop
+from tieout_engine.hops.matches import MatchedHop, Side
 from tieout_engine.hops.sql import SqlHop
 from tieout_engine.sql import units
 from tieout_engine.sql.parser import folded
 from tieout_engine.sql.units import Measure, Unit
-from tieout_engine.tables.contents import Content
+from tieout_engine.tables.contents import DERIVED, Content
 from tieout_engine.tags import TagKey
 from tieout_engine.text import quoted
 from tieout_engine.traces import Trace
 from tieout_engine.verdicts import Fault, HopProof, Status, Unproven
 from tieout_engine.workspace import Workspace, on_failure
 
-Tester = SqlHop | KeyedHop | ItemHop
+Tester = SqlHop | KeyedHop | ItemHop | MatchedHop
 # Each holds the syntax trees of its SQL, and years of daily builds have thousands.
 MAX_OPEN = 200
 
@@ -120,9 +125,28 @@ def open_hop(trace: Trace, key: str, content_of: Callable[[str], Content], space
         raise Unproven("The run names no inputs and no SQL, so there is nothing to test its output against.")
     if table.hop.items:
         return ItemHop(list(map(HopSide, sources, inputs)), HopSide(table, output))
-    if len(inputs) > 1:
+    if len(inputs) > 1 and not table.link:
         raise Unproven("The job has several inputs and no SQL, so its rows can be followed only by item records.")
+    if table.is_streamed:
+        return _open_stream(trace, key, content_of)
     return KeyedHop(sources[0], inputs[0], table, output)
+
+
+def _open_stream(trace: Trace, key: str, content_of: Callable[[str], Content]) -> MatchedHop:
+    def side(each: str) -> Side:
+        return Side(each, trace.tables[each], content_of(each))
+
+    output = side(key)
+    assert output.table.hop
+    reads = output.table.hop.reads
+    inputs = [side(read.table) for read in reads]
+    if reads[0].first_batch is UNSET or output.table.snapshot.startswith(DERIVED):
+        return LinkHop(trace, inputs, output)
+    if output.table.link:
+        return OneBatch(trace, inputs, output)
+    others = {each: trace.tables[each] for _, each in trace.batch_readers(inputs[0].key) if each != key}
+    beside = [each for each, table in others.items() if table.run and table.is_same_dataset(output.table)]
+    return BatchHop(trace, inputs[0], output, list(map(side, beside)))
 
 
 def run_checks(hop: Tester, space: Workspace) -> HopProof:

@@ -10,6 +10,7 @@ from msgspec import msgpack, structs
 from tieout_engine import money
 from tieout_engine.checks.determinism import A_TIE
 from tieout_engine.checks.keys import repeated_empty_keys
+from tieout_engine.hops.links import LinkHop
 from tieout_engine.hops.sql import SqlHop
 from tieout_engine.hops.testers import Tester, is_reusable, run_checks
 from tieout_engine.sql.blocks import ROWS
@@ -19,6 +20,7 @@ from tieout_engine.trace.weights import SIDE, BackwardPass, Demand, Total, Total
 from tieout_engine.verdicts import Check, Constant, HopProof, Status, Unproven, Verdict
 from tieout_engine.walk.claims import Claims, Entering
 from tieout_engine.walk.state import MAX_DRIFT, Cohort, Line, Walk, with_job_name, without_cells
+from tieout_engine.walk.streams import batches_in_use
 from tieout_engine.workspace import on_failure
 
 _NOT_FOLLOWED = "The amounts could not be followed back exactly."
@@ -37,11 +39,15 @@ _UNACCOUNTED = "With its rounding taken off, the SQL gives more or less in {colu
 def cross_hop(walk: Walk, key: str, tested: HopProof | None) -> HopProof | None:
     """Takes every line across one hop. Returns the hop's own proof, if it was tested anew."""
     hop, fresh = walk.take_hop(key), None
+    if isinstance(hop, LinkHop):
+        hop.in_use = batches_in_use(walk, key)
     if isinstance(hop, Unproven):
         tested = HopProof(hop.verdict)
     elif not (tested and is_reusable(tested, hop)):
         tested = fresh = run_checks(hop, walk.space)
     _Crossing(walk, key).run(hop, tested, is_resumed=fresh is None)
+    if isinstance(hop, LinkHop):
+        walk.batches_due[key] = hop.batches_due
     return fresh
 
 

@@ -15,6 +15,7 @@ from tieout_engine.trace.answers import ReachedTable
 from tieout_engine.trace.weights import Total, Trait
 from tieout_engine.verdicts import SourceProof, Unproven
 from tieout_engine.walk.state import PROVEN, Line, Walk
+from tieout_engine.walk.streams import is_read_by_batch
 from tieout_engine.workspace import on_failure
 
 _NO_KEY = "No `row_key` names the rows of {} in its snapshot, so it is taken to hold no transaction twice."
@@ -62,7 +63,8 @@ def reach_source(walk: Walk, key: str, *, is_unique: bool) -> None:
         return
     try:
         with on_failure(f"The key of {quoted(table.name)} could not be tested."):
-            repeated, example = (0, []) if is_unique else repeated_keys(table, content, walk.space)
+            needs_no_test = is_unique or is_read_by_batch(walk, key)
+            repeated, example = (0, []) if needs_no_test else repeated_keys(table, content, walk.space)
             record(tested := SourceProof(PROVEN, repeated_keys=repeated, repeated_in_rows=example))
             without_key = [] if key_columns(table, content) else [_NO_KEY.format(quoted(table.name))]
             for number, columns in carried.items():

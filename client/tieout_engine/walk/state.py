@@ -1,6 +1,6 @@
 """Holds the state of a walk: what is known of each cell, and the weights that are waiting at each table."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from decimal import Decimal
@@ -16,7 +16,7 @@ from tieout_engine.tables.contents import DERIVED, Content, open_content
 from tieout_engine.text import quoted
 from tieout_engine.trace.answers import ReachedTable
 from tieout_engine.trace.weights import SIDE, Demand, Totals, Trait, Weights, add_to
-from tieout_engine.traces import Table, Trace
+from tieout_engine.traces import Read, Table, Trace
 from tieout_engine.verdicts import CellProof, HopProof, Status, Unproven, Verdict
 from tieout_engine.workspace import Workspace
 
@@ -64,6 +64,13 @@ class Walk:
         self.found: dict[str, HopProof] = {}
         # The tables that hold the cells.
         self.roots = {cell.table for cell in cells}
+        # By table: those that were made from it, each with the number of that input and the read.
+        self.readers: dict[str, list[tuple[str, int, Read]]] = defaultdict(list)
+        for key, table in self.tables.items():
+            for index, read in enumerate(table.hop.reads if table.hop else ()):
+                self.readers[read.table].append((key, index, read))
+        # By link, once it has been tested: how many batches of each input were written up to the last that was read.
+        self.batches_due: dict[str, Counter[int] | None] = {}
         # By table and column: the weights waiting to be taken further back, each with the key of the table whose hop
         # passed them on, and those weights times the snapshot's values.
         self.waiting: dict[str, dict[int, list[tuple[str, Weights]]]] = defaultdict(lambda: defaultdict(list))

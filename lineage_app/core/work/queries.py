@@ -10,7 +10,7 @@ from lineage_app.core.work.models import Work
 
 def is_queued(kind: str, keys: Iterable[object]) -> bool:
     """Returns whether work for any of these keys is waiting or under way."""
-    return Work.objects.filter(kind=kind, key__in=list(map(str, keys))).exists()
+    return Work.objects.filter(kind=kind, key__among=map(str, keys)).exists()
 
 
 def live(kind: str) -> QuerySet[Work]:

@@ -8,14 +8,14 @@ Whatever is of one snapshot is of every table with it.
 
 from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Container, Iterable, Mapping
+from collections.abc import Container, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 from itertools import chain
 from operator import attrgetter
 from typing import Any, NamedTuple, TypeVar
 
-from django.db.models import Exists, ExpressionWrapper, F, OuterRef, Q, QuerySet, Subquery, TextField
+from django.db.models import Exists, ExpressionWrapper, F, Max, Min, OuterRef, Q, QuerySet, Subquery, TextField
 
 from lineage_app.core.batches import grouped
 from lineage_app.formats.events import SNAPSHOT_NAME
@@ -102,13 +102,49 @@ def tests_in(trace: Trace) -> dict[str, list[Evidence]]:
         for read in hop.reads:
             readers[read.table].add(hop.run_pk)
     writers = {key: table.run.run_pk for key, table in trace.tables.items() if table.run}
-    return tests_of(
+    found = tests_of(
         {
             key: Data(table.dataset_pk, table.snapshot, writers.get(key), frozenset(readers[key]))
             for key, table in trace.tables.items()
+            if not table.batches
         },
         _parents_by_run(hops),
     )
+    for key, more in _tests_of_folded_runs(trace):
+        found[key] = _summary([*found.get(key, ()), *more])
+    return {key: found.get(key, []) for key in trace.tables}
+
+
+def _tests_of_folded_runs(trace: Trace) -> Iterator[tuple[str, list[Evidence]]]:
+    """Yields the results that bear on any of the batches or states that a table stands for.
+
+    One that names no snapshot counts if it came while those were being written, or read from a source.
+    """
+    folded = {key: table for key, table in trace.tables.items() if table.batches or (table.run and table.run.runs)}
+    if not folded:
+        return
+    names = aliases.ids_of_each(table.dataset_pk for table in folded.values())
+    tested = Exists(QualityResult.objects.filter(dataset=OuterRef("pk")))
+    with_tests = set(Dataset.objects.filter(tested, pk__among=chain(*names.values())).values_list("pk", flat=True))
+    for key, table in folded.items():
+        if with_tests.isdisjoint(ids := names[table.dataset_pk]):
+            continue
+        readers = (each.run for each in trace.tables.values() if each.run and key in (r.table for r in each.run.reads))
+        hops = [table.run] if table.run else list(readers)
+        pks = [pk for hop in hops for pk in hop.run_pks]
+        runs, ports = Run.objects.filter(pk__among=pks), _rows(bool(table.run)).filter(run__among=pks, dataset__in=ids)
+        named = Q(version_key__in=ports.exclude(version="").values("version_key"))
+        named |= Q(writer_key__in=runs.values("key")) if table.run else Q()
+        results = QualityResult.objects.filter(dataset__in=ids).select_related("dataset", "run")
+        known = list(results.filter(Q(run__among=pks) | named & Q(is_confined=False)))
+        yield key, list(map(Evidence, known))
+        if hops and not table.link:
+            span = runs.aggregate(first=Min("first_event_at"), last=Max("last_event_at"))
+            unnamed = results.filter(version="", is_confined=False, is_of_writer_alone=False)
+            entities = {hop.parameters.get(ENTITY, "") for hop in hops}
+            unnamed = unnamed if "" in entities else unnamed.filter(entity__in=["", *entities])
+            meanwhile = set(unnamed.filter(tested_at__range=(span["first"], span["last"]))).difference(known)
+            yield key, [Evidence(each, is_inferred=True) for each in meanwhile]
 
 
 def _parents_by_run(hops: list[Hop]) -> dict[int, set[str]]:
@@ -279,7 +315,8 @@ def _load(first: dict[int, int], data: list[Data]) -> tuple[set[QualityResult], 
             spans[first[result.dataset_id]].append(result.tested_at)
     writers = Run.objects.filter(key__among={each.writer_key for each in results} - {""})
     others = [(True, Q(run__in=writers, dataset__among=first))]
-    others += [(True, each) for each in within(spans, names, "written_at")]
+    written = {first[each.dataset] for each in data if each.writer is not None}  # a stream has very many writes
+    others += [(True, each) for each in within({pk: spans[pk] for pk in written & spans.keys()}, names, "written_at")]
     others += [(False, each) for each in within(spans, names, "read_at")]
     for is_write, condition in others:
         ports.update(_Port(is_write, *fields) for fields in _rows(is_write).filter(condition).values_list(*_FIELDS))

@@ -32,7 +32,7 @@ def visible_replays(reader: User, *, run_id: str = "") -> QuerySet[Replay]:
 
 def latest_replays(reader: User, run_ids: Collection[int]) -> QuerySet[Replay]:
     """Returns the latest replay of each output of these runs."""
-    latest = Replay.objects.filter(run__in=run_ids).values("run", "dataset").annotate(last=Max("pk")).values("last")
+    latest = Replay.objects.filter(run__among=run_ids).values("run", "dataset").annotate(last=Max("pk")).values("last")
     return visible_replays(reader).filter(pk__in=latest)
 
 
@@ -42,7 +42,7 @@ def last_request(filing_id: int) -> Request | None:
 
 def overturning_replays(run_ids: Collection[int]) -> dict[int, int]:
     """Returns, for each run, the id of the last replay that failed where the one before it had held."""
-    return dict(Replay.objects.filter(run__in=run_ids, overturns=True).order_by("pk").values_list("run", "pk"))
+    return dict(Replay.objects.filter(run__among=run_ids, overturns=True).order_by("pk").values_list("run", "pk"))
 
 
 def differing_rows(replay: Replay, *, reader: User) -> tuple[Sequence[str], Differences] | None:

@@ -11,6 +11,7 @@ from lineage_app.core.work.registry import Blocks, handles, sweeps
 from lineage_app.findings.actions import Cause, report_causes
 from lineage_app.findings.models import FindingCheck, FindingKind, FindingOrigin
 from lineage_app.graph.models import Run, RunState
+from lineage_app.graph.streams import plain_batches
 from lineage_app.graph.traces import recent_trace, trace_of_run
 from lineage_app.proofs.replays.actions import REVIEW_RUN, review_runs, save_replay
 from lineage_app.proofs.replays.evidence import tables_of
@@ -55,7 +56,8 @@ def review_run(work: Work, lease: HeldLease) -> None:
         return
     trace = trace_of_run(run) if run.state == RunState.COMPLETE else Trace()
     stamp_of, replays = store.stamps(), []
-    for key, table in trace.tables.items():
+    # Alone, a batch cannot show whether a row that it passed over is stored by another.
+    for key, table in () if plain_batches([run.pk]).exists() else trace.tables.items():
         if table.hop and all(each.is_stored for each in tables_of(trace, key)):
             replay = current_or_draft(trace, key, stamp_of, timezone.now())
             if replay.pk is None:

@@ -117,6 +117,8 @@ def _takes_columns_unnamed(sql: str, dialect: str) -> bool:
 
 def _clear_in_code(hop: Hop, inputs: Sequence[tuple[Table, Sequence[str]]], own: Sequence[str]) -> set[str]:
     """Returns the columns that the match by key found to be copies of clear ones. Code can put anything elsewhere."""
+    if hop.link and inputs[1:]:
+        return set.intersection(*(_clear_in_code(hop, [each], own) for each in inputs))
     if len(inputs) != 1:
         return set()
     [(source, columns)] = inputs

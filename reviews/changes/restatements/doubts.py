@@ -41,6 +41,6 @@ def filings_on_runs(runs: QuerySet[Run]) -> QuerySet[Filing]:
 
 def lines_on_runs(filings: QuerySet[Filing], runs: QuerySet[Run]) -> QuerySet[FiledLine]:
     run_ids = set(runs.values_list("pk", flat=True))
-    traces = traces_with(filings, lambda table: table.run is not None and table.run.run_pk in run_ids)
+    traces = traces_with(filings, lambda table: table.run is not None and not run_ids.isdisjoint(table.run.run_pks))
     digests = {digest for some in traces.values() for digest in some}
     return FiledLine.objects.numbers().filter(filing__among=list(traces), proof__trace_document__among=digests)

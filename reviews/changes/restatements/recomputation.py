@@ -42,13 +42,15 @@ def recompute(filing: Filing, logic: Logic, is_replaced: Callable[[Table], bool]
     found.assumptions = list(dict.fromkeys(found.assumptions + assumptions))
     if is_replaced is None:
         listed = {line.code for line in found.lines}
-        cut_short = impact.not_measured(filing, lambda table: table.dataset_key in datasets and not table.run, _NO_RUN)
+        cut_short = impact.not_measured(
+            filing, lambda table: table.dataset_key in datasets and not (table.run or table.link), _NO_RUN
+        )
         found.lines += [line for line in cut_short.lines if line.code not in listed]
     return found
 
 
 def _failed_a_replay(hop: Hop) -> bool:
-    return Replay.objects.filter(run=hop.run_pk, status=Status.BROKEN).exists()
+    return Replay.objects.filter(run__among=hop.run_pks, status=Status.BROKEN).exists()
 
 
 def _require_dates_to_move(logic: Logic, hop: Hop, filed_for: str) -> None:

@@ -1,23 +1,29 @@
 """Background work: checks each successful run in scope against its job's approvals."""
 
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
 from datetime import datetime
+from functools import cache
+
+from django.db.models import Exists, OuterRef, QuerySet
 
 from lineage_app.core.work.actions import request_work
 from lineage_app.core.work.leases import HeldLease
 from lineage_app.core.work.models import Work
 from lineage_app.core.work.registry import Blocks, handles
+from lineage_app.core.work.siblings import Siblings
 from lineage_app.findings.actions import Cause, report_causes
-from lineage_app.findings.models import FindingCheck, FindingKind, FindingOrigin
+from lineage_app.findings.models import Finding, FindingCheck, FindingKind, FindingOrigin
 from lineage_app.graph import aliases
-from lineage_app.graph.models import Dataset, ManualTag, Run, RunState
+from lineage_app.graph.models import Dataset, Job, ManualTag, Run, RunInput, RunOutput, RunState
 from lineage_app.graph.scope.models import Root, ScopedRun
+from lineage_app.graph.streams import is_plain_code, plain_batches
 from lineage_app.graph.traces import trace_of_run
 from reviews.changes import queries
 from reviews.changes.corrections.queries import correction_behind
 from reviews.changes.logic import UNKNOWN_LOGIC, has_known_logic
 from reviews.changes.models import Candidate
-from reviews.changes.superseded import why_superseded
+from reviews.changes.superseded import first_runs, why_superseded
 from reviews.changes.tasks.mapping_tables import REVIEW_REFERENCE, may_be_a_mapping
 from reviews.changes.unapproved_runs import journal_approval
 from reviews.changes.validation import provenance
@@ -63,6 +69,48 @@ def check_run(work: Work, lease: HeldLease) -> None:
             journal_approval(scoped, [each.message for each in causes if each.kind == FindingKind.UNAPPROVED_VERSION])
         mappings = (table for table in trace.tables.values() if may_be_a_mapping(table.tags) and not table.hop)
         request_work(REVIEW_REFERENCE, (table.dataset_pk for table in mappings))
+    if scoped.proposal_id and not (causes or scoped.is_ratified or run.script) and plain_batches([run.pk]).exists():
+        _check_alike(run, lease)
+
+
+def _check_alike(batch: Run, lease: HeldLease) -> None:
+    """Records the approval of other batches that wait for this check, and in which it has nothing to report."""
+    waiting = Siblings(CHECK_RUN)
+    job, trace = Job.objects.get(pk=batch.job_id), trace_of_run(batch)
+    if job.retired_at or any(may_be_a_mapping(table.tags) for table in trace.tables.values()):
+        return
+    candidates, runs_of = list(queries.candidates_of(job.key)), cache(lambda key: first_runs(key)[key])
+    has_other_tags = cache(lambda approved: bool(_tag_causes(batch, trace, list(approved))))
+    in_order: dict[Proposal, list[str]] = defaultdict(list)
+    for run in _described_alike(batch, map(int, waiting.keys)):
+        run.job, run.version, (first, last) = job, batch.version, queries.times_of(run)
+        if not (approved := queries.approvals_of(run, candidates)) or has_other_tags(tuple(approved)):
+            continue
+        is_ratified = (approved[0].proposal.approved_at or last) > first
+        if not (is_ratified or why_superseded(approved, candidates, run.parameters.get(PERIOD), first, last, runs_of)):
+            in_order[approved[0].proposal].append(str(run.pk))
+    with lease.atomic():
+        for proposal, keys in in_order.items():
+            approval = {
+                "proposal_id": proposal.pk,
+                "approved_by": proposal.approved_by,
+                "approved_at": proposal.approved_at,
+            }
+            scoped = ScopedRun.objects.filter(pk__among=map(int, waiting.finish(keys)))
+            scoped.update(fingerprint=batch.version.fingerprint, **approval)
+
+
+def _described_alike(batch: Run, run_ids: Iterable[int]) -> QuerySet[Run]:
+    """Returns those that have the batch's version and say the same of their datasets, and were never unapproved."""
+    runs = Run.objects.filter(is_plain_code(), pk__among=run_ids, version=batch.version_id, state=RunState.COMPLETE)
+    findings = Finding.objects.filter(raised_by=FindingCheck.APPROVAL, checked_id=OuterRef("pk"))
+    runs = runs.filter(~Exists(findings), scoped__is_ratified=False)
+    for model in (RunInput, RunOutput):
+        others = model.objects.filter(run=OuterRef("pk"))
+        for dataset, description in model.objects.filter(run=batch).values_list("dataset", "description"):
+            others = others.exclude(dataset=dataset, description=description)
+        runs = runs.filter(~Exists(others))
+    return runs
 
 
 def _set_approval(scoped: ScopedRun, proposal: Proposal, began: datetime) -> None:

@@ -16,7 +16,7 @@ from tieout_engine.sql.script_lineage import script_lineage
 from tieout_engine.tags import TagKey
 from tieout_engine.traces import Table
 
-APPROVED_TAGS = (TagKey.SYSTEM_OF_RECORD, TagKey.ROW_KEY, TagKey.AMOUNT)
+APPROVED_TAGS = (TagKey.SYSTEM_OF_RECORD, TagKey.ROW_KEY, TagKey.APPEND_ONLY, TagKey.AMOUNT)
 
 
 def label(dataset: Name | Table | Dataset) -> str:

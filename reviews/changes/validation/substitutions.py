@@ -35,6 +35,8 @@ def substitute_logic(table: Table, logic: Logic, trace: Trace, filing: Filing) -
         return None
     if not logic.sql:
         raise Unproven(IS_CODE)
+    if table.batches:
+        raise Unproven(f"{quoted(hop.job)} ran as code, in batches, so this version cannot be run in its place.")
     if table.dataset_key not in written_by(logic):
         raise Unproven(f"This version does not write {quoted(table.name)}, which the line rests on.")
     read = {trace.tables[each.table].dataset_key: each for each in hop.reads}

@@ -8,10 +8,20 @@ from lineage_app.proofs.items.actions import SUMMARISE
 from lineage_app.proofs.reconciliations.actions import COMPARE
 from lineage_app.snapshots.actions import FETCH_POINTERS
 from reviews.examination.actions import STUDY
-from reviews.filings.tasks.line_proofs import FIND_WATCHERS, TRACE_FILING
+from reviews.filings.tasks.line_proofs import FIND_WATCHERS, FIND_WATCHERS_OF_RUNS, TRACE_FILING
 from reviews.incidents.work import SEARCH
 
-MAY_NEED_EVIDENCE = (UPDATE_SCOPE, FETCH_POINTERS, SUMMARISE, COMPARE, FIND_WATCHERS, TRACE_FILING, STUDY, SEARCH)
+MAY_NEED_EVIDENCE = (
+    UPDATE_SCOPE,
+    FETCH_POINTERS,
+    SUMMARISE,
+    COMPARE,
+    FIND_WATCHERS,
+    FIND_WATCHERS_OF_RUNS,
+    TRACE_FILING,
+    STUDY,
+    SEARCH,
+)
 
 
 def wait_for_other_work() -> None:

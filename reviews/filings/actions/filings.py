@@ -29,6 +29,7 @@ from reviews.filings.queries import (
 )
 from reviews.filings.refreshes import form_of
 from reviews.filings.revisions import pinned_run_ids
+from reviews.filings.routine_batches import routine_batches
 from reviews.filings.tasks.line_proofs import TRACE_FILING
 from reviews.filings.values import Value, checked_values, values_to_copy
 from reviews.proposals.actions.proposals import lock_decisions
@@ -155,7 +156,8 @@ def replay_filing(filing: Filing, *, actor: User) -> None:
     entry_id = journal.record("replay_requested", {"filing": filing.pk}, actor=actor)
     Request.objects.create(filing_id=filing.pk, entry_id=entry_id, made_by=actor)
     request_work(TRACE_FILING, [filing.pk])  # the lines go first, since proving them replays most of the runs
-    review_runs(filing.run_ids(), afresh_for=Occasion.REQUEST)
+    run_ids = filing.run_ids()
+    review_runs(run_ids - routine_batches(run_ids), afresh_for=Occasion.REQUEST)
 
 
 def check_runs(run_ids: Sequence[str]) -> None:

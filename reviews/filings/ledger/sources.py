@@ -111,7 +111,7 @@ def _mention_of(name: Name, filing: Filing) -> RunOutput | RunInput | Verdict:
         [found] = find_writes(each, [(name, "")]).values()
         if not isinstance(found, Verdict):
             return found
-    reads = RunInput.objects.filter(run__in=filing.run_ids(), version__startswith="sha256:")
+    reads = RunInput.objects.filter(run__among=filing.run_ids(), version__startswith="sha256:")
     datasets = aliases.ids_of(*aliases.find_datasets([name]).values())
     return reads.filter(dataset__in=datasets).order_by("read_at", "pk").last() or found
 

@@ -43,6 +43,7 @@ class Watch(BaseModel):
 
     filing = models.ForeignKey(Filing, models.PROTECT, related_name="watches")
     subject = models.CharField(max_length=71)
+    until = models.DateTimeField(null=True, help_text="Of a stream: a batch that begins later is on no trace.")
 
     class Meta:
         verbose_name_plural = "watches"

@@ -1,5 +1,11 @@
 """Background work: traces and proves a filing's lines, and does so again when evidence that bears on them arrives."""
 
+from operator import itemgetter
+
+from django.db import transaction
+from django.db.models import QuerySet
+
+from lineage_app.core.database.bulk import insert_rows
 from lineage_app.core.work.actions import NotYet, request_work
 from lineage_app.core.work.hooks import flow
 from lineage_app.core.work.leases import HeldLease
@@ -7,6 +13,7 @@ from lineage_app.core.work.models import Work
 from lineage_app.core.work.queries import is_queued
 from lineage_app.core.work.registry import Blocks, handles
 from lineage_app.graph.quality.tested_data import tests_in
+from lineage_app.graph.streams import only_added_to
 from lineage_app.ingest import queries as intake
 from lineage_app.proofs.items.actions import SUMMARISE
 from lineage_app.proofs.items.queries import runs_of_pipelines
@@ -23,6 +30,7 @@ from tieout_engine.traces import Trace
 
 TRACE_FILING = "filings.trace"
 FIND_WATCHERS = "filings.find_watchers"
+FIND_WATCHERS_OF_RUNS = "filings.find_watchers_of_runs"
 
 
 def is_being_replayed(filing: Filing) -> bool:
@@ -32,9 +40,20 @@ def is_being_replayed(filing: Filing) -> bool:
 @handles(FIND_WATCHERS, blocks=Blocks.WATCHERS)
 def find_watchers(work: Work, lease: HeldLease) -> None:
     """Queues every filing that watches a dataset or snapshot for which evidence has arrived."""
-    arrived = work.detail or []
-    watches = Watch.objects.filter(subject__among=[*arrived, *traces.subjects_for(arrived)])
-    request_work(TRACE_FILING, watches.values_list("filing_id", flat=True))
+    request_work(TRACE_FILING, _watches_of(work.detail or []).values_list("filing_id", flat=True))
+
+
+@handles(FIND_WATCHERS_OF_RUNS, blocks=Blocks.WATCHERS, subjects_in=itemgetter("subjects"))
+def find_watchers_of_runs(work: Work, lease: HeldLease) -> None:
+    """Does the same for some runs' events, but passes over the filings that a stream's later batches cannot change."""
+    assert work.detail
+    watches = list(_watches_of(work.detail["subjects"]).values_list("filing", "subject", "until"))
+    began = only_added_to(work.detail["runs"]) if any(until for *_, until in watches) else {}
+    request_work(TRACE_FILING, (pk for pk, key, until in watches if not (until and began.get(key, until) > until)))
+
+
+def _watches_of(arrived: list[str]) -> QuerySet[Watch]:
+    return Watch.objects.filter(subject__among=[*arrived, *traces.subjects_for(arrived)])
 
 
 @handles(TRACE_FILING, blocks=Blocks.FILING)
@@ -50,8 +69,7 @@ def trace_filing(work: Work, lease: HeldLease) -> None:
     whole, groups = trace_and_watch(filing)
     if awaited & whole.run_pks:
         raise NotYet  # without its item records, a hop would be called broken
-    traced = [TracedRun(filing=filing, run_id=pk) for pk in whole.run_pks]
-    TracedRun.objects.bulk_create(traced, ignore_conflicts=True)
+    _add_traced_runs(filing, whole.run_pks)
     add_traced_files([filing.pk], {table.snapshot for table in whole.tables.values() if table.snapshot})
 
     update_proofs(filing, whole, groups, lease)
@@ -62,17 +80,23 @@ def trace_filing(work: Work, lease: HeldLease) -> None:
     tests = tests_in(Trace({key: table for group in used for key, table in group.trace.tables.items()}))
     causes += failed_tests.causes_in(filing, used, tests)
     # So that a test's events are kept for as long as the filing is.
-    testers = {each.result.run_id for some in tests.values() for each in some} - {None}
-    TracedRun.objects.bulk_create((TracedRun(filing=filing, run_id=pk) for pk in testers), ignore_conflicts=True)
+    _add_traced_runs(filing, {pk for some in tests.values() for each in some if (pk := each.result.run_id)})
     with lease.atomic():
         require_unchanged(filing)
         _update_filing_runs(filing, run_ids)
         findings.report_on_filing(filing, "lines", causes)
-        flow.filing_traced(filing, run_ids)
+        flow.filing_traced(filing, run_ids, whole.folded_run_pks)
+
+
+def _add_traced_runs(filing: Filing, run_ids: set[int]) -> None:
+    # Only the holder of the filing's lease adds any.
+    if new := run_ids and run_ids.difference(filing.traced_runs.values_list("run", flat=True)):
+        with transaction.atomic():
+            insert_rows(TracedRun, ["filing_id", "run_id"], ((filing.pk, pk) for pk in sorted(new)))
 
 
 def _update_filing_runs(filing: Filing, run_ids: set[int]) -> None:
     if not filing.is_frozen:
         known = filing.run_ids()
-        filing.filing_runs.filter(run__in=known - run_ids).delete()
-        FilingRun.objects.bulk_create(FilingRun(filing=filing, run_id=pk) for pk in run_ids - known)
+        filing.filing_runs.filter(run__among=known - run_ids).delete()
+        insert_rows(FilingRun, ["filing_id", "run_id"], ((filing.pk, pk) for pk in sorted(run_ids - known)))

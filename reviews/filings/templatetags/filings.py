@@ -7,6 +7,7 @@ from django.urls import reverse
 
 from lineage_app.accounts.models import User
 from lineage_app.graph.name_lookup import as_query
+from lineage_app.graph.streams import plain_batches
 from lineage_app.proofs.replays.queries import last_request, latest_replays
 from reviews.filings.declarations import proposals_of
 from reviews.filings.models import Filing
@@ -43,8 +44,10 @@ def replays_of_filing(reader: User, filing: Filing) -> dict[str, Any]:
     run_ids = filing.run_ids()
     latest = list(latest_replays(reader, run_ids).values_list("run", "status", "replayed_at"))
     failed = {run for run, status, _ in latest if status != Status.PROVEN}
+    batches = plain_batches(run_ids).count()
     return {
-        "runs": len(run_ids),
+        "runs": len(run_ids) - batches,
+        "batches": batches,
         "reproduced": len({run for run, *_ in latest} - failed),
         "oldest": min((replayed_at for *_, replayed_at in latest), default=None),
         "request": last_request(filing.pk),

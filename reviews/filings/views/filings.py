@@ -131,7 +131,7 @@ def filing_replays(request: HttpRequest, filing_id: int) -> HttpResponseBase:
         return redirect("filing-replays", filing_id)
     context = {
         "filing": filing,
-        "listing": replay_listing(request, visible_replays(person).filter(run__in=filing.run_ids())),
+        "listing": replay_listing(request, visible_replays(person).filter(run__among=filing.run_ids())),
         "is_under_way": is_being_replayed(filing),
     }
     return render_page(request, "replays/replays.html", context, export_prefix=filing.export_prefix)

@@ -131,8 +131,10 @@ def _is_of_run(run: Run) -> Callable[[Table], bool]:
 
     def is_of_run(table: Table) -> bool:
         hop, output = table.run, outputs.get(table.dataset_key)
-        if hop and hop.run_pk == run.pk:
+        if hop and run.pk in hop.run_pks:
             return True
+        if table.link:  # the batches behind it say whose rows it has
+            return False
         is_alike = not hop or all(hop.parameters.get(name) == run.parameters.get(name) for name in (PERIOD, ENTITY))
         return bool(output and output.snapshot and output.snapshot == table.snapshot and is_alike)
 
@@ -161,6 +163,10 @@ def _corrected(
     """Returns the corrected run's snapshot in the place of a wrong one."""
     if not is_wrong(table):
         return None
+    if table.run and table.run.runs:
+        raise Unproven(
+            f"The run is one of {len(table.run.runs):,} that are tested together. Name its wrong rows instead."
+        )
     if not ((right := outputs.get(table.dataset_key)) and right.is_stored):
         raise Unproven(f"The corrected run has no stored snapshot of {quoted(table.name)}.")
     if right.snapshot == table.snapshot:

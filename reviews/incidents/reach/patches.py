@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from itertools import product
 from pathlib import Path
 
-from msgspec import structs
+from msgspec import UNSET, structs
 
 from reviews.incidents.reach import named_rows
 from reviews.incidents.reach.sources import BadSource
@@ -66,7 +66,9 @@ class Patch:
         named = ", ".join(f"c{n} AS {values.name(name)}" for n, name in enumerate(content.names))
         snapshot = DERIVED + space.keep(space.file(f"SELECT {named} FROM ({rows}) ORDER BY _row NULLS LAST"))
         ending = self.table.ending or Ending.UNCONFIRMED
-        return structs.replace(self.table, snapshot=snapshot, hop=None, ending=ending, reconciliation_pk=None)
+        return structs.replace(
+            self.table, snapshot=snapshot, hop=None, ending=ending, reconciliation_pk=None, batches=UNSET
+        )
 
 
 def patch_for(source: BadSource, table: Table, used: Collection[int] | None, space: Workspace) -> Patch:

@@ -1,0 +1,267 @@
+"""A topic, and a table that only grows, are linked by key, and their batches are folded into one hop."""
+
+from datetime import timedelta
+
+import pytest
+from django.utils import timezone
+
+from lineage_app.core.work.models import Work
+from lineage_app.graph.models import Run
+from lineage_app.ingest.tasks import graph_builds
+from lineage_app.proofs.replays.models import Replay
+from reviews.changes.tasks import run_approvals
+from reviews.filings.models import FiledLine, Filing
+from reviews.filings.tasks import line_proofs
+from reviews.incidents.faults import BadRows, BadRun
+from reviews.incidents.reach import logic, rows
+from tests.evidence.packs import ALL_PROVEN, FILING, LINE, Downloaded
+from tests.support import tables
+from tests.support.bank import settle
+from tests.support.streams import COLUMNS, ROWS, TAGS, Stream, total
+from tieout_engine.names import Name
+
+pytestmark = pytest.mark.one_database
+
+
+@pytest.fixture
+def stream(bank):
+    return Stream(bank)
+
+
+def source_rows(some, dataset="postings"):
+    return {(dataset, str(key)): amount for key, amount, *_ in some}
+
+
+def hops_of(line):
+    return [(hop["job"]["name"], hop["run_count"]) for hop in line["hops"]]
+
+
+def page_of(line, person, job=None):
+    steps = FiledLine.objects.get(filing=line.filing).proof.steps.hops
+    query = next((f"?step={step.key}" for step in steps if step.title == job), "")
+    return person.browser.get(line.path + query).text
+
+
+def proven_offline(bank, line):
+    pack = Downloaded(bank.people.auditor, f"/filings/{line.filing}", bank.folder)
+    assert pack.verify("--prove").endswith(ALL_PROVEN)
+    return pack
+
+
+@pytest.mark.quick
+def test_batches_that_differ_are_proven_and_each_job_is_one_box(bank, stream):
+    stream.send(ROWS[:5], ROWS[5:10], ROWS[10:])
+    stream.consume(ROWS[:3])
+    stream.consume(ROWS[3:6], outcome="FAIL")
+    stream.consume(ROWS[2:7], stores=ROWS[3:7])
+    last = stream.consume(ROWS[7:10])
+    line = stream.report(ROWS[:10])
+
+    assert (line["status"], line.rows) == ("proven", source_rows(ROWS[:10]))
+    assert hops_of(line) == [("send", 3), ("consume", 3), ("make_report", 1)]
+    assert [(each["dataset"]["name"], each["on_their_way"]) for each in line["links"]] == [("topic", 2), ("entries", 0)]
+    assert (bank.findings(), Replay.objects.count()) == ([], 1)
+    assert len(Filing.objects.get().run_ids()) == 7
+    page = page_of(line, bank.people.auditor, "consume")
+    assert ("were still on their way" in page, "3 runs" in page, "The runs of consume" in page) == (True, True, True)
+    assert (last[0] in page, "consume-4" in page, "consume-5" in page) == (True, True, False)
+
+
+def test_a_lost_message_is_named_only_to_those_who_may_see_rows(bank, stream, people):
+    [sending] = stream.send(ROWS)
+    stream.consume(ROWS[:6], ROWS[7:])
+    line = stream.report(ROWS[:6] + ROWS[7:])
+
+    assert (line["status"], "1 row of “topic” was lost" in line["reason"]) == ("broken", True)
+    assert line["faulty_rows"] == [{"fault": "Lost", "run_id": sending, "key": {"id": "7"}}]
+    assert people.engineer.get(line.path)["faulty_rows"] == []
+    assert ["Rows at fault" in page_of(line, each) for each in (people.auditor, people.engineer)] == [True, False]
+
+    bank.send(
+        *bank.events(
+            {"namespace": "warehouse", "name": "copy"}, stream.table("postings", []).mention(tags={"pii": "id"})
+        )
+    )
+    assert line["faulty_rows"][0]["key"] == {"id": "***"}
+
+
+def test_a_new_version_that_reads_a_column_more_and_a_message_again_is_proven(bank, stream):
+    wider, noted = f"{COLUMNS}, note VARCHAR", [(*row, "new") for row in ROWS]
+    stream.send(ROWS[:3], job="send_east")
+    stream.send(ROWS[3:6], job="send_west")
+    stream.consume(ROWS[:4])
+    stream.run(
+        "send_east", stream.table("postings", noted[6:], wider), stream.table("topic", noted[6:], wider), version="v2"
+    )
+    later = [(*row, None) for row in ROWS[3:6]] + noted[6:]
+    stream.run("consume", stream.table("topic", later, wider), stream.table("entries", later[1:], wider), version="v2")
+    line = stream.report([(*row, None) for row in ROWS[:4]] + later[1:], wider)
+
+    assert (line["status"], line["reason"], line.rows) == ("proven", "", source_rows(ROWS))
+    assert [job for job, _ in hops_of(line)].count("consume") == 2
+    pack = proven_offline(bank, line)
+    topics = {key: each["hop"] for key, each in pack.read(LINE)["trace"]["tables"].items() if each["name"] == "topic"}
+    [link] = (key for key, hop in topics.items() if "link" in hop)
+    reordered = pack.editing(LINE, {("trace", "tables", link, "hop", "link", "order"): [1, 0, 2]})
+    assert "have the batches of topic in another order" in pack.refusal_of(reordered)
+
+
+def test_a_topic_that_is_the_system_of_record_can_deliver_a_message_twice(bank):
+    stream = Stream(bank, topic=TAGS["topic"] | {"system_of_record": True, "amount": "amount"})
+    stream.consume(ROWS[:6])
+    stream.consume(ROWS[4:], stores=ROWS[6:])
+    line = stream.report(ROWS)
+    assert (line["status"], line.rows) == ("proven", source_rows(ROWS, "topic"))
+    proven_offline(bank, line)
+
+
+def test_a_producer_that_names_no_input_proves_nothing(stream):
+    stream.run("send", None, stream.table("topic", ROWS))
+    stream.consume(ROWS[:6], ROWS[6:])
+    line = stream.report(ROWS)
+    assert (line["status"], "names no inputs" in line["reason"]) == ("recorded", True)
+
+
+def test_the_rows_of_a_failed_producer_were_written_by_no_batch(stream):
+    stream.send(ROWS[:11])
+    stream.send(ROWS[11:], outcome="FAIL")
+    stream.consume(ROWS)
+    line = stream.report(ROWS)
+    assert (line["status"], [each["fault"] for each in line["faulty_rows"]]) == ("broken", ["Invented"])
+
+
+def test_a_batch_that_is_uploaded_late_completes_the_line(bank, stream):
+    late = tables.from_rows(bank.folder, "entries", COLUMNS, ROWS[5:], tags=TAGS["entries"])
+    stream.send(ROWS)
+    stream.consume(ROWS[:5])
+    stream.run("consume", late.mention() | {"name": "topic"}, late)
+    line = stream.report(ROWS)
+    assert (line["status"], set(bank.findings())) == ("recorded", {"snapshot_missing"})
+    bank.upload(late)
+    settle()
+    assert (line["status"], bank.findings()) == ("proven", [])
+
+
+def test_a_consumer_with_sql_keeps_a_hop_for_each_run_and_cannot_skip_a_message(bank, stream):
+    sql, kept = "SELECT * FROM topic WHERE id <> 3", [row for row in ROWS if row[0] != 3]
+    stream.send(ROWS[:6], ROWS[6:])
+    stream.consume(ROWS[:4], stores=kept[:3], sql=sql)
+    stream.consume(ROWS[8:], sql=sql)
+    line = stream.report(kept[:3] + ROWS[8:])
+    assert [each["key"]["id"] for each in line["faulty_rows"]] == ["5", "6", "7", "8"]
+
+    stream.consume(ROWS[4:8], sql=sql)
+    line = stream.report(kept)
+    assert (line["status"], line.rows) == ("proven", source_rows(kept))
+    assert hops_of(line) == [("send", 2), *[("consume", 1)] * 3, ("make_report", 1)]
+    proven_offline(bank, line)
+
+
+def test_a_producer_of_staged_files_is_followed_to_what_staged_them(bank):
+    stream = Stream(bank, staged={"row_key": "id"})
+    for batch in (ROWS[:6], ROWS[6:]):
+        stream.run("stage", stream.table("postings", batch), staged := stream.table("staged", batch))
+        stream.run("send", staged, stream.table("topic", batch))
+    stream.consume(ROWS)
+    line = stream.report(ROWS)
+    assert (line["status"], line.rows, hops_of(line)[0]) == ("proven", source_rows(ROWS), ("stage", 2))
+
+
+def test_a_batch_for_another_entity_is_a_mismatch(bank, stream):
+    stream.send(ROWS[:6])
+    stream.send(ROWS[6:], job="send_abroad", parameters={"entity": "branch"})
+    stream.consume(ROWS)
+    assert (stream.report(ROWS)["status"], bank.findings()) == ("broken", ["period_mismatch"])
+
+
+def test_a_failed_test_of_an_early_batch_is_a_finding_of_the_filing(bank, stream):
+    failed = {"dataQualityAssertions": {"assertions": [{"assertion": "not_null", "success": False}]}}
+    stream.send(ROWS)
+    tested = stream.table("topic", ROWS[:6]).mention() | {"inputFacets": failed}
+    stream.run("consume", tested, stream.table("entries", ROWS[:6]))
+    stream.consume(ROWS[6:])
+    line = stream.report(ROWS)
+    assert (hops_of(line)[1], bank.findings()) == (("consume", 2), ["quality_failed"])
+
+
+def test_later_batches_leave_a_signed_filing_alone_and_are_approved_by_set(bank, stream, desk, monkeypatch):
+    stream.send(ROWS[:6])
+    stream.consume(ROWS[:2], ROWS[2:6])
+    line = stream.report(ROWS[:6])
+    assert desk.blockers(line)
+    desk.baseline()
+    assert all(hop["approval"] for hop in line["hops"])
+    desk.sign(line)
+
+    traced, checked = [], []
+    monkeypatch.setattr(line_proofs, "update_proofs", lambda filing, *rest: traced.append(filing))
+    monkeypatch.setattr(run_approvals, "journal_approval", lambda scoped, _: checked.append(scoped))
+    bank.clock = max(bank.clock, timezone.now()) + timedelta(hours=1)
+    later = stream.send(*([row] for row in ROWS[6:]))
+    bank.people.engineer.api("POST", "/lineage/batch", stream.events, expect=204)
+    graph_builds.build_graph()
+    settle()
+    assert (traced, len(checked), Work.objects.count()) == ([], 1, 0)
+    assert Run.objects.filter(run_id__in=later).exclude(scoped__proposal_id=None).count() == 6
+
+
+def test_making_a_table_append_only_needs_approval(bank, desk):
+    stream = Stream(bank, topic={"row_key": "id"}, entries={"row_key": "id"})
+    stream.send(ROWS)
+    stream.consume(ROWS)
+    stream.report(ROWS)
+    desk.baseline()
+    bank.sql("other", "SELECT 1 AS value FROM entries", Stream(bank).table("entries", ROWS))
+    [finding] = desk.open_findings("unexpected_source")
+    assert "has gained the tag append_only" in finding["message"]
+
+
+def test_an_incident_is_measured_through_the_stream(bank, stream, people):
+    first, _ = stream.send(ROWS[:6], ROWS[6:])
+    stream.consume(ROWS[:4])
+    stream.consume(ROWS[2:6], stores=ROWS[4:6], version="v2")
+    stream.report(ROWS[:6])
+    filing = Filing.objects.get()
+
+    def line_under(fault):
+        [found] = (rows.measure if isinstance(fault, BadRows) else logic.measure)(fault, filing).lines
+        return found
+
+    keys = [["3"], ["9"]]  # the second is still on its way
+    assert line_under(BadRows(Name("warehouse", "postings"), keys=keys)).after == total(ROWS[:6]) - ROWS[2][1]
+    fault = BadRun(Run.objects.get(run_id=first).pk)
+    assert (logic.filings_reached(fault), line_under(fault).after) == ([filing], None)
+
+
+def test_the_verifier_notices_a_batch_that_was_left_out_or_added(bank, stream):
+    stream.send(ROWS[:4], ROWS[4:8])
+    [unread] = stream.send(ROWS[8:], job="send_west")
+    stream.consume(ROWS[:8])
+    bank.clock += timedelta(minutes=1)
+    pack = proven_offline(bank, stream.report(ROWS[:8]))
+    assert "that no other run wrote a batch of it" in pack.verify("--prove")
+    signed = pack.read(LINE)
+    trace = signed["trace"]["tables"]
+    [sent, west] = (key for key, each in trace.items() if each["name"] == "topic" and "runs" in each["hop"])
+    [link] = (key for key, each in trace.items() if each["name"] == "topic" and "link" in each["hop"])
+
+    def refusal(changes):
+        return pack.verify("--prove", content=pack.forged(changes), expect=1)
+
+    def editing(key, path, value):
+        return pack.editing(LINE, {("trace", "tables", key, *path): value})
+
+    runs = trace[sent]["hop"]["runs"]
+    assert "has a batch of topic twice" in refusal(editing(sent, ("hop", "runs"), [runs[1], runs[1]]))
+    other = [trace[west]["hop"]["runs"][0], runs[1]]
+    assert "topic" in refusal(editing(sent, ("hop", "runs"), other))
+    assert "name other batches of topic" in refusal(editing(sent, ("snapshot",), trace[west]["snapshot"]))
+
+    # Without the last batch, and without what it read, the trace holds together.
+    [source] = (key for key, each in trace.items() if each["name"] == "postings")
+    del trace[west], signed["cell"]["hops"][west]
+    trace[source] |= {"snapshot": trace[sent]["snapshot"], "batches": 2}
+    trace[link]["hop"] |= {"reads": trace[link]["hop"]["reads"][:1], "link": {"order": [0, 0]}}
+    forged = pack.editing(LINE, {("trace",): signed["trace"], ("cell",): signed["cell"]})
+    forged |= pack.editing(FILING, {("sources", "1", "snapshot"): trace[sent]["snapshot"]})
+    assert f"The run {unread} wrote a batch of topic, which the trace leaves out." in refusal(forged)
