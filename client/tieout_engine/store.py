@@ -20,7 +20,7 @@ class Store(Protocol):
         """Returns the place of a Parquet file that was worked out from others. It may not exist yet."""
 
     def copy_path(self, name: str, form: str) -> Path:
-        """Returns the place of a stored file's Parquet copy. `form` is a digest of how the copy is made."""
+        """Returns the place of a stored file's Parquet copy, or of its index. `form` is a digest of how it is made."""
 
     def publish(self, draft: Path, path: Path) -> None:
         """Moves a finished file to a place that `derived_path` or `copy_path` gave."""

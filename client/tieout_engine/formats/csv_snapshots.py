@@ -103,6 +103,10 @@ def _records(
 
 def _find_header(file: TextIO, declared: Sequence[str]) -> tuple[str, int, list[str]]:
     wanted = set(map(_normalised, declared))
+    # The usual case, which matters for many small files. No other candidate could come before it.
+    for line, fields in islice(_records(file, SEPARATORS[0]), 1):
+        if fields and fields == list(declared) and fields[0].strip() and not fields[0].lower().startswith("sep="):
+            return SEPARATORS[0], line, fields
     candidates = []
     for separator in SEPARATORS:
         rows = [row for row in islice(_records(file, separator), LINES_BEFORE_HEADER) if "".join(row[1]).strip()]

@@ -15,6 +15,7 @@ from tieout_engine.tables import parts
 from tieout_engine.tables.conversion import TypeMismatch, as_parquet
 from tieout_engine.tables.parquet_files import is_parquet, schema_of
 from tieout_engine.tables.part_columns import INT96, leaves_unread
+from tieout_engine.tables.part_layouts import layout_of, table_of
 from tieout_engine.text import quoted
 from tieout_engine.traces import Table
 from tieout_engine.verdicts import Status, Unproven
@@ -121,7 +122,7 @@ def _open_list(table: Table, space: Workspace, verify: bool, rows: range | None)
     key = digest_of(table.snapshot, table.fields, table.csv_encoding)
     if known := space.opened.get(key):
         return cast(Content, known)
-    layout = parts.layout_of(table, space, verify=verify)
+    layout = layout_of(table, space, verify=verify, may_use_index=rows is not None)
     path, source = parts.relation_of(table, layout, space, rows)
     files = [each for each in layout.placed if each.part.name]
     is_csv = any(each.rows for each in files) and all(each.is_csv for each in files)
@@ -135,7 +136,7 @@ def _open_list(table: Table, space: Workspace, verify: bool, rows: range | None)
         source=source,
         starts=layout.starts,
         has_unread_columns=any(leaves_unread(*each) for each in layout.shapes),
-        first_part=next((parts.table_of(each.part, table) for each in files if is_csv and each.rows), None),
+        first_part=next((table_of(each.part, table) for each in files if is_csv and each.rows), None),
     )
     if verify and rows is None:
         space.opened[key] = content

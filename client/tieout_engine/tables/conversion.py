@@ -2,7 +2,7 @@
 
 import csv
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
@@ -23,6 +23,9 @@ CONVERSION = 4
 _LIKE_THOUSANDS = r"\s*[+-]?[1-9]\d{0,2}\.\d{3}\s*"
 # Takes out the stand-in for empty text.
 _AS_TEXT = "replace({}, chr(0), '')"
+# The last two columns of a file of `as_one_parquet`.
+FILE_NUMBER, ROW_NUMBER = "_tieout_file", "_tieout_row_in_file"
+_MOST_ROWS = 2**32
 
 _PARSERS = {"BOOLEAN": conventions.BooleanParser, "TIME": conventions.TimeParser}
 Rows = Iterable[tuple[int, list[str]]]
@@ -41,21 +44,52 @@ def as_parquet(table: Table, space: Workspace) -> Path:
     converted = space.store.copy_path(table.snapshot, digest_of("csv", CONVERSION, table.fields, table.csv_encoding))
     if converted.exists():
         return converted
-    tidy, declared = space.new_file(".csv"), dict(table.fields)
+    tidy = space.new_file(".csv")
     with _opened(table, space) as source:
         _write(tidy, source.rows)
-    types = {n: kind for n, name in enumerate(source.columns) if (kind := type_named(declared.get(name, "")))}
 
     space.open_afresh()
-    text = _Text(table, tidy, source.columns, types, source.separator, space)
+    text = _Text(table, tidy, source.columns, _types_of(table, source), source.separator, space)
     text.make_plain()
-    typed = (
-        f"{types[n].cast(f'c{n}') if n in types else _AS_TEXT.format(f'c{n}')} AS {values.name(name)}"
-        for n, name in enumerate(text.names)
-    )
-    space.store.publish(space.file(f"SELECT {', '.join(typed)} FROM {text.relation} ORDER BY line"), converted)
+    space.store.publish(space.file(f"SELECT {text.typed} FROM {text.relation} ORDER BY line"), converted)
     tidy.unlink()
     return converted
+
+
+def as_one_parquet(tables: Sequence[Table], space: Workspace) -> tuple[Path, list[int]] | None:
+    """Converts small CSVs of one schema at once, each as `as_parquet` would. Returns the file, and each one's count.
+
+    It returns None unless all have one header and only plain values, since a file's notation is its own.
+    """
+    tidy, counts, headers = space.new_file(".csv"), [], set()
+    try:
+        with tidy.open("w", encoding="utf-8", newline="") as file:
+            for number, table in enumerate(tables):
+                with _opened(table, space) as source:
+                    rows = [[n, *fields] for n, (_, fields) in enumerate(source.rows, number * _MOST_ROWS)]
+                headers.add((source.separator, *source.columns))
+                csv.writer(file).writerows(rows)
+                counts.append(len(rows))
+        # `as_parquet` sorts by a column named `line`, where there is one.
+        if len(headers) > 1 or any(
+            re.fullmatch("line|file_row_number|_tieout_.*", name, re.I) for name in source.columns
+        ):
+            return None
+        space.open_afresh()
+        text = _Text(table, tidy, source.columns, _types_of(table, source), source.separator, space)
+        if not text.is_beyond_doubt():
+            return None
+        numbers = f"line // {_MOST_ROWS} AS {FILE_NUMBER}, line % {_MOST_ROWS} AS {ROW_NUMBER}"
+        return space.file(f"SELECT {text.typed}, {numbers} FROM {text.relation} ORDER BY line"), counts
+    except BadInput:
+        return None
+    finally:
+        tidy.unlink(missing_ok=True)
+
+
+def _types_of(table: Table, source: CsvTable) -> dict[int, CsvType]:
+    declared = dict(table.fields)
+    return {n: kind for n, name in enumerate(source.columns) if (kind := type_named(declared.get(name, "")))}
 
 
 def states_zone(table: Table, column: str, space: Workspace) -> bool:
@@ -93,6 +127,22 @@ class _Text:
         dialect = r"""delim = ',', quote = '"', escape = '"', new_line = '\r\n', header = false, auto_detect = false"""
         limit = f"max_line_size = {8 * MAX_LINE_LENGTH}"
         return f"read_csv({values.literal(self.path)}, columns = {{{columns}}}, {dialect}, {limit})"
+
+    @property
+    def typed(self) -> str:
+        """Returns a select list of the columns, under their names and in their types."""
+        return ", ".join(
+            f"{self.types[n].cast(f'c{n}') if n in self.types else _AS_TEXT.format(f'c{n}')} AS {values.name(name)}"
+            for n, name in enumerate(self.names)
+        )
+
+    def is_beyond_doubt(self) -> bool:
+        """Returns whether `make_plain` would leave any of these rows as they are, whatever others were with them."""
+        doubts = [kind.is_mismatch(f"c{n}") for n, kind in self.types.items()]
+        for n, kind in self.types.items():
+            if kind.decimals is not None and (self.separator in ";\t" or kind.decimals < 3):
+                doubts.append(f"regexp_full_match(c{n}, '{_LIKE_THOUSANDS}')")
+        return not (doubts and self.space.rows(f"SELECT 1 FROM {self.relation} WHERE {' OR '.join(doubts)} LIMIT 1"))
 
     def make_plain(self) -> None:
         """Rewrites the typed columns in their plain form, or raises TypeMismatch. A clean file costs only one query."""

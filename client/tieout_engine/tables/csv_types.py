@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from functools import lru_cache
 
 from tieout_engine.backends import values
 
@@ -43,6 +44,7 @@ _TYPES = {
 _DECIMAL = re.compile(r"(?:decimal|numeric|number) ?(?:\( ?(\d{1,3}) ?(?:, ?(\d{1,2}) ?)?\))?")
 
 
+@lru_cache(maxsize=1024)
 def type_named(declared: str) -> CsvType | None:
     """Returns the type that a schema's name stands for, or None for text and for any type that is not listed."""
     name = " ".join(declared.lower().split())

@@ -15,7 +15,7 @@ from tieout_engine.formats import part_lists
 from tieout_engine.formats.part_lists import Constant, Part, PartList, build_tree, decode
 from tieout_engine.names import Field
 from tieout_engine.store import FolderStore
-from tieout_engine.tables import parquet_files, parts
+from tieout_engine.tables import parquet_files, part_layouts, parts
 from tieout_engine.tables.contents import open_content
 from tieout_engine.traces import Table
 from tieout_engine.verdicts import Status, Unproven
@@ -138,6 +138,37 @@ def test_csv_parts_are_typed_by_the_tables_schema(shelf):
     entries = [Part(shelf.file(b"amount\n1.50\n")), Part(shelf.file("amount\n2\n".encode("utf-16")), encoding="utf-16")]
     content = shelf.open(shelf.listed(entries), [Field("amount", "DECIMAL(9,2)")])
     assert (content.is_csv, shelf.rows(content)) == (True, [("1.50", 0, 0), ("2.00", 1, 1)])
+
+
+@pytest.mark.parametrize("odd_one", ["amount,note\n0,x\n", "note;amount\nx;1.234,50\n", "amount,note\n"])
+def test_small_csv_parts_are_converted_together_as_each_would_be_alone(shelf, either_way, odd_one):
+    texts = [f'amount,note\n{n}.5,""\n\n,"a\nb"\n' for n in range(12)]
+    entries = [Part(shelf.file(each.encode()), encoding="utf-8") for each in (*texts[:10], odd_one, *texts[9:])]
+    entries[2] = Part(shelf.listed([entries[2]], [("amount", "DECIMAL(9,2)"), ("note", "")]))
+    name, fields = shelf.listed(entries), [Field("amount", "DECIMAL(9,2)"), Field("note", "VARCHAR")]
+    together = shelf.rows(shelf.open(name, fields, verify=False))
+    assert len(list(shelf.store.folder.glob("*-*.parquet"))) == (6 if ";" in odd_one else 0)
+    with pytest.MonkeyPatch.context() as patched:
+        patched.setattr(part_layouts, "FEWEST_TOGETHER", 100)
+        assert shelf.rows(shelf.open(name, fields, verify=False)) == together
+    assert together[:3] == [("0.50", "", 0, 0), (None, "a\nb", 1, 0), ("1.50", "", 2, 1)]
+
+
+@pytest.mark.parametrize("text", ["1.250", "x", "1,2"])
+def test_a_csv_part_that_is_in_doubt_is_named_among_many(shelf, text):
+    good, bad = (Part(shelf.file(f"amount\n{each}\n".encode()), encoding="utf-8") for each in ("1.25", text))
+    with pytest.raises(Unproven, match=f"in its part {bad.name}. (On l|L)ine 2"):
+        shelf.open(shelf.listed([*[good] * 6, bad]), [Field("amount", "DECIMAL(9,2)")])
+
+
+def test_a_page_finds_its_row_by_an_index_and_a_proof_never_does(shelf, monkeypatch):
+    monkeypatch.setattr(part_layouts, "INDEXED_FROM", 1)
+    first, last = shelf.part("SELECT range id FROM range(3)"), shelf.part("SELECT 7::BIGINT id")
+    shelf.open(name := shelf.listed([first, Part(shelf.listed([last]))]))
+    shelf.space.opened.clear()
+    shelf.store.path_of(first.name).unlink()
+    assert shelf.rows(shelf.open(name, verify=False, rows=range(3, 4))) == [(7, 3, 1)]
+    assert shelf.refusal(name).status == Status.BROKEN
 
 
 def test_a_column_named_as_duckdb_names_its_own_is_the_tables(shelf, either_way):
