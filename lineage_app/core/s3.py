@@ -138,6 +138,15 @@ def reading(address: Address) -> Iterator[tuple[int, Iterator[bytes]]]:
             yield reply["ContentLength"], body.iter_chunks(PIECE_BYTES)
 
 
+def objects_under(folder: Address) -> Iterator[tuple[Address, int, str]]:
+    """Yields the address, size and ETag of each object in a folder or below it."""
+    bucket, prefix = _bucket_and_key(folder / "")
+    with _translate_errors():
+        for page in client().get_paginator("list_objects_v2").paginate(Bucket=bucket, Prefix=prefix):
+            for each in page.get("Contents", ()):
+                yield Address("s3", (bucket,)) / each["Key"], each["Size"], each["ETag"]
+
+
 def client() -> "S3Client":
     # By process, because connections do not survive a fork.
     keys = settings.TIEOUT_S3_ACCESS_KEY, settings.TIEOUT_S3_SECRET_KEY

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from lineage_app.formats.catalog import Note
 from tieout_engine.digests import digest_of_set
 from tieout_engine.formats.assertions import Assertion
+from tieout_engine.formats.pointers import pointer_of
 from tieout_engine.names import Field, Name
 from tieout_engine.tags import TagKey
 
@@ -80,6 +81,10 @@ class DatasetMention:
     lifecycle: Lifecycle | None = None
     # Its owners and definitions, and its columns'.
     notes: tuple[Note, ...] = ()
+
+    @property
+    def pointer(self) -> str:
+        return pointer_of(self.name, self.version or "")
 
     @property
     def aliases(self) -> list[Name]:

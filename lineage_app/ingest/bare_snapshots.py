@@ -5,11 +5,11 @@ from typing import Any
 
 from django.db.models import F, QuerySet
 
-from lineage_app.core.addresses import is_pointer
 from lineage_app.graph.builder.folded_runs import BARE_NAMESPACE, ReceivedEvent
 from lineage_app.graph.keys import version_key
 from lineage_app.graph.models import RunInput, RunOutput
 from lineage_app.ingest.models import Intake
+from tieout_engine.formats.pointers import is_pointer
 from tieout_engine.names import Name
 
 

@@ -23,6 +23,7 @@ from lineage_app.snapshots.registration import arrival_of, offer, register
 from tieout_engine.errors import BadInput
 from tieout_engine.formats.encodings import codec_named
 from tieout_engine.formats.part_lists import Part, build_tree, read_list
+from tieout_engine.formats.pointers import split_version
 from tieout_engine.names import Field
 
 # The kind of work, keyed by a run's key. Ingestion does it, since that knows the runs.
@@ -58,11 +59,16 @@ def store_list(parts: Iterable[Part], columns: Iterable[Field] = (), *, added: M
     for name, content in tree.lists.items():
         if name not in statuses or statuses[name].has_expired or not store.is_intact(name):
             sizes[name] = store.save(name, [content])
+    record_files(sizes)
+    return tree.name
+
+
+def record_files(sizes: Mapping[str, int]) -> None:
+    """Records as snapshots the files that Tieout has put in the store itself, given the size of each."""
     if arrivals := [arrival_of(name, size) for name, size in sizes.items()]:
         with transaction.atomic():
             register(arrivals, actor=None)
             flow.snapshot_stored(lists_above(sizes))
-    return tree.name
 
 
 def snapshot_name(given: str, *, field: str) -> str:
@@ -137,6 +143,6 @@ def _retry(misses: list[Miss]) -> None:
 
 def _is_under(pointer: str, root: Address) -> bool:
     try:
-        return read_address(pointer).is_under(root)
+        return read_address(split_version(pointer)[0]).is_under(root)
     except BadInput:
         return False

@@ -8,13 +8,14 @@ from rest_framework.response import Response
 
 from lineage_app.accounts.authentication import signed_in
 from lineage_app.accounts.roles import Ability
-from lineage_app.core.web.api_views import UPLOAD, Endpoint, operation
+from lineage_app.core.web.api_views import CREATED, UPLOAD, Endpoint, operation
 from lineage_app.core.web.bodies import body_pieces
 from lineage_app.formats.events import SNAPSHOT_NAME
 from lineage_app.snapshots import store
-from lineage_app.snapshots.actions import store_snapshot, touch_snapshot
+from lineage_app.snapshots.actions import allow_root, store_snapshot, touch_snapshot
 from lineage_app.snapshots.parts import lacking
 from lineage_app.snapshots.queries import snapshot_status
+from lineage_app.snapshots.serializers import RootSerializer
 
 
 class SnapshotView(Endpoint):
@@ -48,4 +49,14 @@ class SnapshotView(Endpoint):
         return Response(reply, status=201 if is_new else 200)
 
 
-urlpatterns = [path("snapshots/<str:name>", SnapshotView.as_view(), name="api-snapshot")]
+class RootsView(Endpoint):
+    @operation(needs=Ability.MANAGE_ROOTS, body=RootSerializer, reply=CREATED)
+    def post(self, request: Request) -> object:
+        """Allow a folder or an S3 prefix, under which pointers and lake tables are fetched."""
+        return allow_root(**self.body(), actor=signed_in(request))
+
+
+urlpatterns = [
+    path("snapshots/<str:name>", SnapshotView.as_view(), name="api-snapshot"),
+    path("snapshot-roots", RootsView.as_view(), name="api-snapshot-roots"),
+]

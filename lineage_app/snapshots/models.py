@@ -102,3 +102,10 @@ class Miss(Attempt):
 
     run_key = models.CharField(max_length=64)
     reason = models.TextField()
+
+
+class KnownPart(BaseModel):
+    """What a file of a lake table held when it was copied, so that the table's next version need not copy it again."""
+
+    key = models.CharField(max_length=64, primary_key=True, help_text="A digest of its address and its identity.")
+    snapshot = models.ForeignKey(Snapshot, models.PROTECT, related_name="+", db_index=False)

@@ -1,4 +1,3 @@
-from django import forms
 from django.contrib import messages
 from django.http import HttpRequest, HttpResponseBase
 from django.shortcuts import get_object_or_404, redirect
@@ -10,16 +9,15 @@ from lineage_app.accounts.roles import Ability
 from lineage_app.core.web.forms import refusals_shown_on
 from lineage_app.core.web.listings import Column, Listing, render_page
 from lineage_app.core.web.secrets import masker
+from lineage_app.core.web.serializer_forms import SerializerForm
 from lineage_app.snapshots import actions
 from lineage_app.snapshots.models import Capture, Miss, Root
+from lineage_app.snapshots.serializers import RootSerializer
 from tieout_engine.text import counted
 
 
-class RootForm(forms.Form):
-    address = forms.CharField(
-        max_length=500,
-        help_text="Like s3://bucket/folder or file:///srv/folder. Engineers can then have any file under it fetched.",
-    )
+class RootForm(SerializerForm):
+    serializer = RootSerializer
 
 
 def pointers(request: HttpRequest) -> HttpResponseBase:

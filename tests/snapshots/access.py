@@ -6,6 +6,7 @@ from lineage_app.snapshots.actions import allow_root
 ALLOWED = {
     ("GET", "pointers"): set(Role.values),
     ("POST", "pointers"): {"admin"},
+    ("POST", "api-snapshot-roots"): {"admin"},
     ("POST", "remove-root"): {"admin"},
     ("POST", "retry-pointers"): {"admin", "engineer"},
 }

@@ -9,7 +9,9 @@ from typing import Any, NamedTuple
 from tieout_client.packs import require
 from tieout_client.packs.journal import Entry
 from tieout_engine.formats.nodes import Node
+from tieout_engine.formats.pointers import pointer_of
 from tieout_engine.formats.times import read_time
+from tieout_engine.names import Name
 from tieout_engine.tags import TagKey
 
 HASH_PREFIX = "sha256:"
@@ -27,6 +29,7 @@ class Mention(NamedTuple):
     # By the key of each tag that it speaks of: the columns for which that is set.
     tags: dict[str, set[str]]
     other_names: frozenset[str] = frozenset()
+    namespace: str = ""
 
 
 class ReportedRun:
@@ -94,7 +97,8 @@ class ReportedRun:
         digits = mention.version.lower().removeprefix(HASH_PREFIX)
         if len(digits) == 64 and not digits.strip("0123456789abcdef"):
             return HASH_PREFIX + digits
-        return self._fetched.get((mention.is_output, mention.version), "")
+        pointer = pointer_of(Name(mention.namespace, mention.name), mention.version)
+        return self._fetched.get((mention.is_output, pointer), "")
 
     def _read_event(self, entry: Entry, run_id: str) -> bool:
         event = entry.payload
@@ -106,7 +110,7 @@ class ReportedRun:
                 described = _types(_facet(each, "schema", "fields")), _tags(_facet(each, "tags", "tags"))
                 links = frozenset(_text(link, "name") for link in _objects(_facet(each, "symlinks", "identifiers")))
                 mention = Mention(is_output, _text(each, "name"), version, stage == decisive, *described, links)
-                self._mentions.append(mention)
+                self._mentions.append(mention._replace(namespace=_text(each, "namespace")))
                 self.namespaces.add(_text(each, "namespace"))
         self.outputs.update((_text(each, "namespace"), _text(each, "name")) for each in _objects(_at(event, "outputs")))
         self.jobs.add((_text(event, "job", "namespace"), _text(event, "job", "name")))
@@ -131,7 +135,8 @@ class ReportedRun:
             for each in log[side] if isinstance(log[side], list) else [log[side]]:
                 version = (_text(each, "snapshot") if isinstance(each, dict) else _text(each)).strip()
                 described = _types(_at(each, "fields")), _tags(_at(each, "tags"))
-                self._mentions.append(Mention(is_output, _text(each, "name"), version, True, *described))
+                mention = Mention(is_output, _text(each, "name"), version, True, *described)
+                self._mentions.append(mention._replace(namespace=_text(each, "namespace")))
                 self.namespaces.add(_text(each, "namespace"))
                 self.outputs.update([(_text(each, "namespace"), _text(each, "name"))] if is_output else [])
         if started_at := _text(log, "started_at"):

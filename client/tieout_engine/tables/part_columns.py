@@ -23,8 +23,10 @@ _EXACT_CASTS = {
     *((kind, _INSTANT) for kind in (INT96, "TIMESTAMP")),
     ("TIMESTAMP", "TIMESTAMP_NS"),
     (_INSTANT, "TIMESTAMPTZ_NS"),
+    ("TIME WITH TIME ZONE", "TIME"),  # Parquet has no offset but zero
     ("JSON", "VARCHAR"),
     ("BLOB", "VARCHAR"),
+    ("BLOB", "UUID"),
 }
 
 
@@ -142,7 +144,7 @@ def _as(column: Column, wanted: Field, part: Part) -> Column:
         raise BadInput(f"{quoted(wanted.name)} is {old} in its {part.called()}, which cannot be read as {new}.")
     if old != _NULL and (old == _INSTANT) != (new == _INSTANT) and new != "TIMESTAMPTZ_NS":
         sql = f"timezone('UTC', {sql})"
-    elif old == "BLOB":  # text, from a writer that does not mark it
+    elif (old, new) == ("BLOB", "VARCHAR"):  # text, from a writer that does not mark it
         sql = f"decode({sql})"
     cast = Column(wanted.name, new, sql)
     return cast._replace(sql=f"CAST({sql} AS {cast.read_as})")

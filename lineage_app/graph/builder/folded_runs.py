@@ -8,7 +8,6 @@ from functools import cached_property
 from itertools import combinations
 from typing import NamedTuple, TypeVar
 
-from lineage_app.core.addresses import is_pointer
 from lineage_app.core.web.secrets import masker
 from lineage_app.formats.events import DatasetMention, Event, Script, Tag, digest_of_edges
 from lineage_app.graph.builder.lifecycle import reads_and_writes
@@ -83,10 +82,8 @@ class RunFacts:
 
     def pointers(self) -> list[PointerMention]:
         sides = {False: self.inputs, True: self.outputs}
-        versions = [(is_output, each.version or "") for is_output, side in sides.items() for each in side.values()]
-        return [
-            PointerMention(self.run_id, is_output, version) for is_output, version in versions if is_pointer(version)
-        ]
+        named = [(is_output, each.pointer) for is_output, side in sides.items() for each in side.values()]
+        return [PointerMention(self.run_id, is_output, pointer) for is_output, pointer in named if pointer]
 
     def was_over_by(self, moment: datetime) -> bool:
         """Returns whether it had ended, by its own clock or by ours, so that a fast clock hides nothing."""

@@ -3,8 +3,8 @@
 import re
 from dataclasses import replace
 
-from lineage_app.core.addresses import is_pointer
 from lineage_app.formats.events import SNAPSHOT_NAME, DatasetMention, Edge, Script
+from tieout_engine.formats.pointers import is_pointer
 from tieout_engine.names import Name
 
 Mentions = dict[Name, DatasetMention]

@@ -9,6 +9,7 @@ from lineage_app.graph.quality.models import QualityResult, period_in
 from lineage_app.snapshots.models import Capture
 from lineage_app.snapshots.queries import PointerMention
 from tieout_engine.formats.assertions import Assertion
+from tieout_engine.formats.pointers import pointer_of
 from tieout_engine.names import Name
 from tieout_engine.sql.fingerprint import ENTITY
 
@@ -32,7 +33,8 @@ def save_quality_results(
         event, parameters = received.event, run.parameters if run else {}
         mention = (run.outputs if stated.is_output else run.inputs).get(stated.dataset) if run else None
         version = stated.version or (mention and mention.version) or ""
-        if run and (capture := captures.get(PointerMention(run.run_id, stated.is_output, version))):
+        pointer = pointer_of(stated.dataset, version)
+        if run and (capture := captures.get(PointerMention(run.run_id, stated.is_output, pointer))):
             version = capture.snapshot_id
         writer = run.run_id if run and stated.is_output else event.tested_run_id
         return {

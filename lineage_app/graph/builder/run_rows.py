@@ -3,7 +3,6 @@
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
-from lineage_app.core.addresses import is_pointer
 from lineage_app.core.database.bulk import Row, save_rows
 from lineage_app.formats.events import DatasetMention
 from lineage_app.graph.builder.descriptions import Descriptions
@@ -16,6 +15,7 @@ from lineage_app.graph.models import Reader, Run, RunInput, RunOutput, RunState,
 from lineage_app.snapshots.models import Capture
 from lineage_app.snapshots.queries import PointerMention
 from tieout_engine.digests import digest_of
+from tieout_engine.formats.pointers import is_table_version
 from tieout_engine.names import Name
 
 _AS_FOLDED = sorted(
@@ -66,15 +66,17 @@ class RunRows:
 
     def _input(self, run: RunFacts, run_pk: int, name: Name) -> Row:
         mention = run.inputs[name]
-        capture = self.captures.get(PointerMention(run.run_id, False, mention.version or ""))
+        capture = self.captures.get(PointerMention(run.run_id, False, mention.pointer))
+        # A table's version holds the same rows whenever it is fetched.
+        is_fetched_late = capture and not is_table_version(capture.pointer) and run.was_over_by(capture.made_at)
         return self._port(run_pk, name, mention, capture) | {
-            "is_named_late": name in run.named_late or (capture is not None and run.was_over_by(capture.made_at)),
+            "is_named_late": name in run.named_late or bool(is_fetched_late),
             "read_at": run.first_event_at,
         }
 
     def _output(self, run: RunFacts, run_pk: int, name: Name) -> Row:
         mention = run.outputs[name]
-        capture = self.captures.get(PointerMention(run.run_id, True, mention.version or ""))
+        capture = self.captures.get(PointerMention(run.run_id, True, mention.pointer))
         return self._port(run_pk, name, mention, capture) | {
             "column_map_id": self.versions.map_id_of(run, name),
             "job_id": self.ids.jobs[run.job],
@@ -83,8 +85,7 @@ class RunRows:
         }
 
     def _port(self, run_pk: int, name: Name, mention: DatasetMention, capture: Capture | None) -> Row:
-        stated = mention.version or ""
-        version, pointer = capture.snapshot_id if capture else stated, stated if is_pointer(stated) else ""
+        version, pointer = capture.snapshot_id if capture else mention.version or "", mention.pointer
         return {
             "run_id": run_pk,
             "dataset_id": self.ids.datasets[name],

@@ -14,20 +14,18 @@ from lineage_app.catalog.builder import save_statements
 from lineage_app.core.batches import batches
 from lineage_app.core.database.bulk import save_rows
 from lineage_app.core.database.outages import is_outage
-from lineage_app.core.work.actions import request_work
 from lineage_app.core.work.hooks import flow
 from lineage_app.core.work.leases import HeldLease, LeaseLost, try_lease
 from lineage_app.core.work.lifetime import stopping
 from lineage_app.formats.events import Event
 from lineage_app.graph.builder.batch import GraphBatch, Saved
 from lineage_app.graph.builder.folded_runs import fold_events
-from lineage_app.graph.keys import run_key
 from lineage_app.ingest import bare_snapshots, journal_events, namespace_limits, queries
 from lineage_app.ingest.actions import BUILD_GRAPH
 from lineage_app.ingest.models import Intake
 from lineage_app.ingest.repeats import repeats_among
+from lineage_app.ingest.tasks.pointer_fetches import request_fetches
 from lineage_app.journal.sealing.actions import seal_without_waiting
-from lineage_app.snapshots.actions import FETCH_POINTERS
 from tieout_engine.errors import BadInput
 from tieout_engine.sizes import MB
 from tieout_engine.text import shortened
@@ -155,7 +153,7 @@ def _build(ids: list[int], lease: HeldLease) -> None:
         flow.events_built(built, saved.changed, saved.unsettled)
         bare_snapshots.requeue_run_logs(new.values(), (capture.snapshot_id for capture in saved.captures.values()))
         unfetched = [run for run in runs if any(mention not in saved.captures for mention in run.pointers())]
-        request_work(FETCH_POINTERS, [run_key(run.run_id) for run in unfetched])
+        request_fetches([saved.run_ids[run.run_id] for run in unfetched])
     facts = {"events": len(new), "quarantined": len(refused)}
     _work_log.info("%(events)s events put in the graph, and %(quarantined)s in quarantine", facts, extra=facts)
 
