@@ -1,7 +1,7 @@
 FROM python:3.13-slim-trixie AS build
 RUN python -m venv /opt/tieout
 COPY . /source
-RUN /opt/tieout/bin/pip install --no-cache-dir /source
+RUN /opt/tieout/bin/pip install --no-cache-dir '/source[delta,iceberg]'
 
 FROM python:3.13-slim-trixie
 # pg_dump and pg_restore, for backups. They must be no older than the server in docker-compose.yml.
