@@ -59,7 +59,7 @@ def offer(names: Collection[str]) -> set[str]:
     # The removal of an expired file either sees the offer, or has removed it by now.
     rows = Snapshot.objects.filter(name__among=names).select_for_update().order_by("name")
     known = set(rows.values_list("name", flat=True))
-    offers = [Offer(name, timezone.now()) for name in sorted(known)]
+    offers = [Offer(snapshot_id=name, made_at=timezone.now()) for name in sorted(known)]
     Offer.objects.bulk_create(offers, 1000, update_conflicts=True, unique_fields=["pk"], update_fields=["made_at"])
     return known
 

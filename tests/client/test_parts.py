@@ -16,6 +16,8 @@ from tieout_client.emit import cutting, snapshots
 from tieout_client.emit.snapshots import freeze
 from tieout_engine.formats.part_lists import expand, read_list
 
+pytestmark = pytest.mark.many_cases
+
 
 @pytest.fixture(autouse=True)
 def small_parts(monkeypatch):
@@ -141,6 +143,7 @@ def test_a_server_that_knows_no_lists_leaves_the_table_in_the_spool(faulty_serve
     assert [each.suffix for each in client._destination.outbox.spool.entries()] == [".parts"]
 
 
+@pytest.mark.one_database
 def test_a_second_day_uploads_what_changed_and_is_proven(bank, offline, database):
     sql, uploads = "SELECT sum(amount) AS value FROM entries", []
     for count in (600, 620):

@@ -31,7 +31,7 @@ def cut(path: Path, order: Sequence[str], folder: Path) -> str:
     The rows are sorted by the columns in `order`, and then by all. Raises ValueError if the file cannot be cut.
     """
     with own_duckdb() as database:
-        database.execute("SET temp_directory = ?", [str(folder.with_name(f"{folder.name}.sorting"))])
+        database.execute(f"SET temp_directory = {values.literal(folder.with_suffix('.sorting'))}")
         names = _sort(database, path, order)
         ends = list(_ends(database, len(names)))
         # With more threads, the bytes could depend on the machine.
@@ -76,10 +76,10 @@ def _ends(database: Any, width: int) -> Iterator[int]:
     [(count,)], fewest = database.execute("SELECT count(*) FROM sorted").fetchall(), FEWEST_ROWS
     while count > MOST_PARTS * fewest * 3 // 2:
         fewest *= 4
-    is_chosen = f"hash({', '.join(f'c{n}' for n in range(width))}) % {fewest // 2} = 0"
+    row = ", ".join(f"c{n}" for n in range(width))
+    is_chosen = f"hash({row}) % {fewest // 2} = 0"
     # Only the last of equal rows, or a table of them could have each one chosen, and memory would not hold that.
-    equal = ", ".join(f"c{n}" for n in range(width))
-    chosen = database.execute(f"SELECT max(rowid) + 1 FROM sorted WHERE {is_chosen} GROUP BY {equal} ORDER BY 1")
+    chosen = database.execute(f"SELECT max(rowid) + 1 FROM sorted WHERE {is_chosen} GROUP BY {row} ORDER BY 1")
     start, most = 0, 8 * fewest
     for end in [*(end for (end,) in chosen.fetchall() if end < count), count]:
         while end - start > most:

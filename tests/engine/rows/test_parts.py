@@ -21,6 +21,8 @@ from tieout_engine.traces import Table
 from tieout_engine.verdicts import Status, Unproven
 from tieout_engine.workspace import workspace
 
+pytestmark = pytest.mark.many_cases
+
 
 class Shelf:
     def __init__(self, space):
