@@ -19,7 +19,7 @@ from tieout_engine.traces import Table
 from tieout_engine.workspace import Workspace
 
 # Part of the converted file's name. Raise it when a CSV would come out differently.
-CONVERSION = 4
+CONVERSION = 5
 _LIKE_THOUSANDS = r"\s*[+-]?[1-9]\d{0,2}\.\d{3}\s*"
 # Takes out the stand-in for empty text.
 _AS_TEXT = "replace({}, chr(0), '')"
@@ -51,7 +51,9 @@ def as_parquet(table: Table, space: Workspace) -> Path:
     space.open_afresh()
     text = _Text(table, tidy, source.columns, _types_of(table, source), source.separator, space)
     text.make_plain()
-    space.store.publish(space.file(f"SELECT {text.typed} FROM {text.relation} ORDER BY line"), converted)
+    # 1.0.0, which stored no encoding, numbered a file's rows by its own column `line`. Signed rows go by those numbers.
+    order = "text.line" if table.encoding else "line"
+    space.store.publish(space.file(f"SELECT {text.typed} FROM {text.relation} text ORDER BY {order}"), converted)
     tidy.unlink()
     return converted
 
@@ -70,7 +72,7 @@ def as_one_parquet(tables: Sequence[Table], space: Workspace) -> tuple[Path, lis
                 headers.add((source.separator, *source.columns))
                 csv.writer(file).writerows(rows)
                 counts.append(len(rows))
-        # `as_parquet` sorts by a column named `line`, where there is one.
+        # `as_parquet` may sort by a column named `line`, where there is one.
         if len(headers) > 1 or any(
             re.fullmatch("line|file_row_number|_tieout_.*", name, re.I) for name in source.columns
         ):

@@ -120,6 +120,11 @@ def rows_of(folder, content, fields, tags=(), **how):
         return space.rows(f"SELECT CAST(COLUMNS(* EXCLUDE _row) AS VARCHAR) FROM {opened.relation} ORDER BY _row")
 
 
+def test_a_column_named_line_orders_only_the_rows_that_1_0_0_numbered(tmp_path):
+    assert rows_of(tmp_path, b"Line,text\n2,a\n1,b\n", {}) == [["2", "a"], ["1", "b"]]
+    assert rows_of(tmp_path, b"Line,text\n2,a\n1,b\n", {}, encoding=UNSET) == [["1", "b"], ["2", "a"]]
+
+
 def test_an_exact_number_is_read_however_it_is_spelled(tmp_path):
     written = ["1.25050E+03", "0E-18", "1e+05", "1.2E7", "-5e-2", " $-   ", "\uff11\uff12.5"]
     rows = rows_of(tmp_path, "\n".join(["amount", *written]).encode(), {"amount": "decimal(18,2)"})
