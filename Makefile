@@ -47,6 +47,7 @@ bench: .venv/installed-bench
 	$(BIN)/python -m benchmarks.long_sql
 	$(BIN)/python -m benchmarks.gate
 	$(BIN)/python -m benchmarks.incidents
+	$(BIN)/python -m benchmarks.streams
 	$(BIN)/python -m benchmarks.graph
 	$(BIN)/python -m benchmarks.client
 	$(BIN)/python -m benchmarks.items

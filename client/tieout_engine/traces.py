@@ -98,8 +98,6 @@ class FoldedRun(Struct, array_like=True, frozen=True, gc=False):
 
     pk: int
     run_id: str
-    # Its reporting date, where that is not the hop's.
-    period: str = ""
 
 
 class Link(Struct):
@@ -112,7 +110,7 @@ class Link(Struct):
 class Hop(Struct):
     """Holds the run that wrote a table: its job, its logic and what it read.
 
-    A folded hop stands for several runs of one job and one version, and its other fields are those of the last.
+    A folded hop stands for the batches of one version of a job without SQL. Its other fields are those of the last.
     """
 
     run_pk: int
@@ -216,8 +214,8 @@ class Table(Struct):
 
     @property
     def is_streamed(self) -> bool:
-        """Returns whether its rows are matched across batches: it is a link, or batches that code wrote."""
-        return bool(self.link or (self.batches and self.hop and not self.hop.sql))
+        """Returns whether its rows are matched across batches: its hop is a link, or is folded."""
+        return bool(self.hop and (self.hop.link or self.hop.runs))
 
     @property
     def reconciliation(self) -> ReconciliationHop | None:

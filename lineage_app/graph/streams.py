@@ -14,6 +14,7 @@ from lineage_app.graph.models import Dataset, ItemEvidence, Run, RunInput, RunOu
 from lineage_app.graph.quality.models import QualityResult
 from lineage_app.graph.tags import metadata_of_each
 from lineage_app.snapshots.actions import store_list
+from lineage_app.snapshots.queries import snapshot_statuses
 from tieout_engine.formats.part_lists import Part
 from tieout_engine.names import Field
 from tieout_engine.tags import TagKey
@@ -82,7 +83,9 @@ def snapshot_of_batches(versions: Sequence[str], columns: Iterable[Field] = ()) 
     """Stores the list of these snapshots, and returns its name. There is none if any of them is not a snapshot."""
     if not all(map(SNAPSHOT_NAME.fullmatch, versions)):
         return ""
-    return store_list(map(Part, versions), [Field(name, "") for name, _ in columns])
+    stored = snapshot_statuses(versions)
+    parts = (Part(name, encoding=stored[name].encoding or "") for name in versions)
+    return store_list(parts, [Field(name, "") for name, _ in columns])
 
 
 def only_growing(dataset_ids: Iterable[int]) -> set[int]:

@@ -194,8 +194,8 @@ def _doubt(trace: Trace, cell: CellProof, where: str) -> str:
     """Returns a reason unless every hop was replayed, since a fingerprint only says what a hop was meant to do."""
     replayed = replayed_hops(cell)
     for key, table in trace.tables.items():
-        if table.run and key not in replayed:
-            return f"{quoted(table.run.job)} is not proven {where}, so what its logic did is not known."
+        if table.hop and not table.reconciliation and key not in replayed:
+            return f"{quoted(table.hop.job)} is not proven {where}, so what its logic did is not known."
         if key in cell.sources and cell.sources[key].verdict.status == Status.BROKEN:
             return f"The trace is cut at {quoted(table.name)} {where}, so the logic behind it is not known."
     return ""

@@ -26,7 +26,6 @@ from reviews.filings.views.filings import SOURCE_COLUMNS
 from reviews.pages.figures import comparable_filings
 from reviews.signoff import queries as signoff
 from tieout_engine import money
-from tieout_engine.sql.fingerprint import PERIOD
 from tieout_engine.text import shortened
 from tieout_engine.verdicts import Status
 
@@ -133,7 +132,6 @@ def _runs_listing(request: HttpRequest, step: Step | None) -> Listing | None:
     runs = Run.objects.filter(pk__among=hop.run_pks).prefetch_related("scoped").order_by("-ended_at", "-pk")
     columns = [
         Column("Run", "run_id", "code", link=None if signed_in(request).is_limited else ""),
-        *([Column("Period", lambda run: run.parameters.get(PERIOD), "day")] if PERIOD in hop.parameters else []),
         Column("Started", "first_event_at", "time"),
         Column("Ended", "ended_at", "time"),
         Column("Approved by", _approver),

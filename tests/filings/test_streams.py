@@ -1,6 +1,7 @@
 """A topic, and a table that only grows, are linked by key, and their batches are folded into one hop."""
 
 from datetime import timedelta
+from decimal import Decimal
 
 import pytest
 from django.utils import timezone
@@ -16,8 +17,8 @@ from reviews.incidents.faults import BadRows, BadRun
 from reviews.incidents.reach import logic, rows
 from tests.evidence.packs import ALL_PROVEN, FILING, LINE, Downloaded
 from tests.support import tables
-from tests.support.bank import settle
-from tests.support.streams import COLUMNS, ROWS, TAGS, Stream, total
+from tests.support.bank import PERIOD, settle
+from tests.support.streams import COLUMNS, ROWS, TAGS, TOTAL, Stream, total
 from tieout_engine.names import Name
 
 pytestmark = pytest.mark.one_database
@@ -85,8 +86,9 @@ def test_a_lost_message_is_named_only_to_those_who_may_see_rows(bank, stream, pe
     assert line["faulty_rows"][0]["key"] == {"id": "***"}
 
 
-def test_a_new_version_that_reads_a_column_more_and_a_message_again_is_proven(bank, stream):
-    wider, noted = f"{COLUMNS}, note VARCHAR", [(*row, "new") for row in ROWS]
+def test_a_new_version_that_reads_a_column_more_and_a_message_again_is_proven(bank):
+    stream = Stream(bank, "csv")
+    wider, noted = f"{COLUMNS}, note VARCHAR", [(*row, "né" * (row[0] % 2)) for row in ROWS]
     stream.send(ROWS[:3], job="send_east")
     stream.send(ROWS[3:6], job="send_west")
     stream.consume(ROWS[:4])
@@ -229,8 +231,36 @@ def test_an_incident_is_measured_through_the_stream(bank, stream, people):
 
     keys = [["3"], ["9"]]  # the second is still on its way
     assert line_under(BadRows(Name("warehouse", "postings"), keys=keys)).after == total(ROWS[:6]) - ROWS[2][1]
+    rerun = BadRows(Name("warehouse", "postings"), keys=keys, values={"amount": "1.00"})
+    assert line_under(rerun).after == total(ROWS[:6]) - ROWS[2][1] + 1
     fault = BadRun(Run.objects.get(run_id=first).pk)
     assert (logic.filings_reached(fault), line_under(fault).after) == ([filing], None)
+
+
+def test_the_next_quarter_can_be_examined_at_every_hop(bank, stream, desk, people):
+    stream.send(ROWS[:3], ROWS[3:6])
+    stream.consume(ROWS[:4], ROWS[4:6])
+    bank.parameters["reporting_date"] = "2026-06-30"
+    stream.report(ROWS[:6], period="2026-06-30")
+    bank.clock, bank.parameters["reporting_date"] = bank.clock + timedelta(days=1), PERIOD
+    stream.send(ROWS[6:])
+    stream.consume(ROWS[5:], stores=ROWS[6:])
+    line = stream.report(ROWS, sql=f"{TOTAL} WHERE id > 0")
+
+    def studied(path):
+        people.auditor.browser.get(path)
+        settle()
+        return people.auditor.page(path)
+
+    for step in FiledLine.objects.get(filing=line.filing).proof.steps.hops[:-1]:
+        assert f"{total(ROWS):,.2f}" in studied(f"{line.path}/lists/hop-{step.key}"), step.title
+    movement = studied(f"{line.path}/movement")
+    assert (f"{total(ROWS[6:]):,.2f}" in movement, "cannot be" in movement) == (True, False)
+    assert "postings" in people.auditor.page("/data-elements")
+    assert "consume" in people.auditor.page(f"/filings/{line.filing}/versions")
+
+    [moved] = desk.change(desk.propose("report", f"{TOTAL} WHERE id > 1", "v2"))["impact"]
+    assert Decimal(moved["after"]) == total(ROWS[1:])
 
 
 def test_the_verifier_notices_a_batch_that_was_left_out_or_added(bank, stream):
@@ -253,9 +283,12 @@ def test_the_verifier_notices_a_batch_that_was_left_out_or_added(bank, stream):
 
     runs = trace[sent]["hop"]["runs"]
     assert "has a batch of topic twice" in refusal(editing(sent, ("hop", "runs"), [runs[1], runs[1]]))
-    other = [trace[west]["hop"]["runs"][0], runs[1]]
-    assert "topic" in refusal(editing(sent, ("hop", "runs"), other))
-    assert "name other batches of topic" in refusal(editing(sent, ("snapshot",), trace[west]["snapshot"]))
+    swapped = {("trace", "tables", sent, "hop", "runs", 0): (west_run := trace[west]["hop"]["runs"][0])}
+    swapped |= {
+        ("trace", "tables", west, "hop", "runs", 0): runs[0],
+        ("trace", "tables", west, "hop", "run_id"): runs[0][1],
+    }
+    assert (west_run[1], "name other batches of postings" in refusal(pack.editing(LINE, swapped))) == (unread, True)
 
     # Without the last batch, and without what it read, the trace holds together.
     [source] = (key for key, each in trace.items() if each["name"] == "postings")

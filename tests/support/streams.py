@@ -30,11 +30,14 @@ def cut_at_random(rows, chance: random.Random):
 class Stream:
     """postings → topic → entries → report, through the API. Events wait until `report` or `flush`."""
 
-    def __init__(self, bank, **tags):
+    def __init__(self, bank, suffix="parquet", **tags):
+        self.suffix = suffix
         self.bank, self.tags, self.events, self.run_ids = bank, TAGS | tags, [], []
 
-    def table(self, name, rows, columns=COLUMNS):
-        return self.bank.upload(tables.from_rows(self.bank.folder, name, columns, rows, tags=self.tags[name]))
+    def table(self, name, rows, columns=COLUMNS, suffix=None):
+        return self.bank.upload(
+            tables.from_rows(self.bank.folder, name, columns, rows, suffix=suffix or self.suffix, tags=self.tags[name])
+        )
 
     def run(self, job, read, written, *, outcome="COMPLETE", **options):
         """A table can be given as the mention that the event should make of it."""
@@ -58,8 +61,8 @@ class Stream:
         self.bank.send(*self.events)
         self.events = []
 
-    def report(self, rows, columns=COLUMNS, sql=TOTAL):
+    def report(self, rows, columns=COLUMNS, sql=TOTAL, **heading):
         """Reads the whole table, which has these rows, and files its total."""
         self.flush()
-        self.bank.sql("report", sql, self.table("entries", rows, columns))
-        return self.bank.file(total(rows))
+        self.bank.sql("report", sql, self.table("entries", rows, columns, "parquet"))
+        return self.bank.file(total(rows), **heading)

@@ -38,8 +38,7 @@ def check_tests(filing: Document, journal: Journal, tables: Mapping[str, Table])
             continue
         require(stated, f"No event says that the test {test['name']} of {table.name} {test['outcome']}.")
         named = {each.version if each.version.startswith("sha256:") else "" for each in stated or ()}
-        is_many = table.batches or (table.run and table.run.runs)  # the events of its runs name those snapshots
-        is_its_own = not table.snapshot or is_many or number in own_entries or named & {"", table.snapshot}
+        is_its_own = not table.snapshot or table.batches or number in own_entries or named & {"", table.snapshot}
         require(is_its_own, f"The test {test['name']} was of another snapshot of {table.name}.")
 
     failures = {

@@ -65,8 +65,6 @@ class HopChecker:
         assert table.hop
         if table.reconciliation_pk:
             self._check_export(table.hop, table, [trace.tables[read.table] for read in table.hop.reads])
-        for each in (key, *(read.table for read in table.hop.reads if not trace.tables[read.table].hop)):
-            streams.check_lists(trace, each, self.reported)
         for hop, output, inputs, reported in streams.runs_of(trace, key, self.reported) if table.run else ():
             if reported is None:
                 self.untested[WITHOUT_EVENTS].add(hop.run_id)

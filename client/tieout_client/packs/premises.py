@@ -66,7 +66,10 @@ class PremiseChecker:
 
     @cached_property
     def _every_run(self) -> list[ReportedRun]:
-        return streams.runs_in([*self._entries("event"), *self._entries("run_log")])
+        listed = self._pack.filing["runs"]
+        taken = {number for run in listed.values() for number in run["entries"]}
+        others = [each for kind in ("event", "run_log") for each in self._entries(kind) if each.number not in taken]
+        return [*filter(None, map(self._reported, listed)), *streams.runs_in(others)]
 
     def _objections(self, key: str) -> Iterator[str]:
         table = self._trace.tables[key]
@@ -102,6 +105,8 @@ class PremiseChecker:
                 yield f"The trace ends at {table.name} as a system of record, which its tags do not make it."
             if table.ending == Ending.SYSTEM_OF_RECORD:
                 yield from self._check_source(table, accounts)
+        if table.batches and not streams.has_its_batches(self._trace, key, self._reported, self._store):
+            yield f"The events of its runs name other batches of {table.name} than the trace has."
         yield from self._check_description(table, accounts)
 
     def _accounts_of_readers(self, key: str) -> list[list[Mention]]:

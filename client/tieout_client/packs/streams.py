@@ -10,8 +10,9 @@ from msgspec import UNSET, structs
 from tieout_client.packs import require
 from tieout_client.packs.journal import Entry
 from tieout_client.packs.runs import ReportedRun, run_of
-from tieout_engine.formats.part_lists import Part, build_tree
+from tieout_engine.formats.part_lists import Part, PartList, read_list
 from tieout_engine.names import Field
+from tieout_engine.store import Store
 from tieout_engine.tags import TagKey
 from tieout_engine.traces import LINK_GRACE, Hop, Table, Trace
 
@@ -75,17 +76,13 @@ def check_shape(trace: Trace) -> None:
             for read in hop.reads:
                 linked_by.setdefault(read.table, set()).add(key)
         if hop and hop.runs:
-            require(hop.runs[-1].run_id == hop.run_id and table.batches in (UNSET, len(hop.runs)), broken)
+            require(hop.runs[-1].run_id == hop.run_id and table.batches == len(hop.runs) and not hop.sql, broken)
     for key, table in trace.tables.items():
-        if table.batches and (readers := _stream_readers(trace, key)):
+        if (readers := trace.batch_readers(key) if table.batches else ()) or (table.batches and not table.run):
             taken = [n for first, each in readers for n in range(first, first + (trace.tables[each].batches or 1))]
-            require(taken == list(range(table.batches)), f"A batch of {table.name} was read by no run, or by two.")
+            require(taken == list(range(table.batches or 0)), f"A batch of {table.name} was read by no run, or by two.")
             links = (linked_by.get(_written_from(trace, each), set()) for _, each in readers)
             require(set.intersection(*links), f"The runs that read {table.name} do not write one stream.")
-
-
-def _stream_readers(trace: Trace, key: str) -> list[tuple[int, str]]:
-    return [(first, each) for first, each in trace.batch_readers(key) if trace.tables[each].is_streamed]
 
 
 def _written_from(trace: Trace, key: str) -> str:
@@ -96,25 +93,28 @@ def _written_from(trace: Trace, key: str) -> str:
     return next(readers, "")
 
 
-def check_lists(trace: Trace, key: str, reports: Reports) -> None:
-    """Requires a table's list to be that of the snapshots which its runs name, where the pack has all their events."""
+def has_its_batches(trace: Trace, key: str, reports: Reports, store: Store) -> bool:
+    """Returns whether a table's list has the snapshots that its runs name, in their order, and nothing else."""
     table = trace.tables[key]
-    if not (table.batches and table.snapshot):
-        return
-    runs = [] if table.run else _stream_readers(trace, key)
-    snapshots = _named_by(table.run, table, reports, is_output=True) if table.run else []
-    for reader in (trace.tables[each] for _, each in runs):
-        snapshots += _named_by(reader.run, table, reports, is_output=False) if reader.run else [reader.snapshot]
-    if snapshots and None not in snapshots:
-        parts = [Part(each or "") for each in snapshots]
-        stated = ([], [Field(name, "") for name, _ in table.fields])
-        is_same = all(snapshots) and any(build_tree(parts, columns).name == table.snapshot for columns in stated)
-        require(is_same, f"The events of its runs name other batches of {table.name} than the trace has.")
+    named = _named_by(table.run, table, reports, is_output=True) if table.run else []
+    for reader in () if table.run else (trace.tables[each] for _, each in trace.batch_readers(key)):
+        named += _named_by(reader.run, table, reports, is_output=False) if reader.run else [reader.snapshot]
+    root = read_list(store.path_of(table.snapshot))
+    # A stated type could change what is read, and a column that is left out would not be compared.
+    if not root or root.columns not in ((), tuple(Field(name, "") for name, _ in table.fields)):
+        return False
+    return [part._replace(encoding="") for part in _entries(root, store)] == list(map(Part, named))
 
 
-def _named_by(hop: Hop, table: Table, reports: Reports, *, is_output: bool) -> list[str | None]:
+def _named_by(hop: Hop, table: Table, reports: Reports, *, is_output: bool) -> list[str]:
     every = (reports(run.run_id) for run in hop.every_run)
-    return [reported and batch_of(table, reported, is_output=is_output).snapshot for reported in every]
+    return [batch_of(table, reported, is_output=is_output).snapshot if reported else "" for reported in every]
+
+
+def _entries(listed: PartList, store: Store) -> Iterator[Part]:
+    for part in listed.parts:
+        node = read_list(store.path_of(part.name)) if part.is_node else None
+        yield from _entries(node, store) if node and not node.columns else [part]
 
 
 def objections_to_link(trace: Trace, key: str, reports: Reports, others: list[ReportedRun]) -> Iterator[str]:
@@ -134,14 +134,15 @@ def objections_to_link(trace: Trace, key: str, reports: Reports, others: list[Re
         yield f"The events have the batches of {table.name} in another order than the trace."
     if not (read_at := [each.ended_at for each in readers if each.ended_at]):
         return
+    until = max(read_at) + LINK_GRACE
     for each in batches:
-        if each.began_at > max(read_at) + LINK_GRACE:
+        if each.began_at > until:
             yield f"The run {each.run_id} is among the batches of {table.name}, and began after that was read."
     if any(each.tag(TagKey.APPEND_ONLY) for each in (table, *written)):
         # A run that reads the table that it adds to is linked only to what was written before it began.
         began, linked = min(each.began_at for each in readers), set(ids)
         for each in others:
-            if each.run_id not in linked and _is_due(each, [table, *written], began, ends):
+            if each.run_id not in linked and _is_due(each, [table, *written], began, ends) and each.began_at <= until:
                 yield f"The run {each.run_id} wrote a batch of {table.name}, which the trace leaves out."
 
 

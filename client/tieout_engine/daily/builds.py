@@ -12,7 +12,7 @@ def earlier_state(trace: Trace, key: str) -> int | None:
     if not ((hop := table.run) and hop.sql and not hop.runs):
         return None
     own = [n for n, read in enumerate(hop.reads) if trace.tables[read.table].dataset_key == table.dataset_key]
-    return own[0] if len(own) == 1 else None
+    return own[0] if len(own) == 1 and not trace.tables[hop.reads[own[0]].table].link else None
 
 
 def daily_builds(trace: Trace) -> dict[str, str]:

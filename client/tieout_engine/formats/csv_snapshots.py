@@ -32,10 +32,13 @@ class CsvTable:
 
 
 @contextmanager
-def read_csv(path: Path, declared: Sequence[str], encoding: str, typed: Collection[str] = ()) -> Iterator[CsvTable]:
+def read_csv(
+    path: Path, declared: Sequence[str], encoding: str, typed: Collection[str] = (), *, may_lack: bool = False
+) -> Iterator[CsvTable]:
     """Opens a CSV snapshot. In a column that is not among the `typed`, a quoted empty field is EMPTY_TEXT.
 
     With `declared` columns, the header is the first row that has them all, and they keep their declared spelling.
+    If it `may_lack` some, as a stream's earlier batches do, it is the first that has the most.
     A snapshot without an `encoding` was stored by 1.0.0, and is read as that release read it.
     """
     with path.open("rb") as binary:
@@ -43,7 +46,7 @@ def read_csv(path: Path, declared: Sequence[str], encoding: str, typed: Collecti
             raise BadInput("It is a zip, a workbook or a gzip file. A snapshot is a Parquet or CSV file.")
         codec = "ascii" if encoding == UNKNOWN else encoding_of(binary, encoding or _encoding_in_first_release(path))
     with path.open(encoding=codec, errors="surrogateescape", newline="") as file:
-        separator, header_line, header = _find_header(file, declared)
+        separator, header_line, header = _find_header(file, declared, may_lack)
         spellings, written = {_normalised(name): name for name in declared}, len(header)
         while not header[-1].strip():
             header.pop()
@@ -101,7 +104,7 @@ def _records(
             raise BadInput(f"Line {reader.line_num:,} is not valid CSV: {error}.") from error
 
 
-def _find_header(file: TextIO, declared: Sequence[str]) -> tuple[str, int, list[str]]:
+def _find_header(file: TextIO, declared: Sequence[str], may_lack: bool) -> tuple[str, int, list[str]]:
     wanted = set(map(_normalised, declared))
     # The usual case, which matters for many small files. No other candidate could come before it.
     for line, fields in islice(_records(file, SEPARATORS[0]), 1):
@@ -116,7 +119,8 @@ def _find_header(file: TextIO, declared: Sequence[str]) -> tuple[str, int, list[
     if not candidates:
         raise BadInput("It is empty. A CSV snapshot starts with a row of column names.")
     best = max(candidates, key=lambda each: len(wanted & set(map(_normalised, each[2]))) if wanted else len(each[2]))
-    if missing := [name for name in declared if _normalised(name) not in map(_normalised, best[2])]:
+    missing = [name for name in declared if _normalised(name) not in map(_normalised, best[2])]
+    if missing and not (may_lack and len(missing) < len(declared)):
         raise BadInput(f"Its header lacks {', '.join(map(quoted, missing[:5]))}, which the run's schema declares.")
     return best
 

@@ -41,7 +41,8 @@ class TypeMismatch(BadInput):
 
 def as_parquet(table: Table, space: Workspace) -> Path:
     """Returns the Parquet copy of a CSV snapshot, making it if need be. Raises BadInput with the line and column."""
-    converted = space.store.copy_path(table.snapshot, digest_of("csv", CONVERSION, table.fields, table.csv_encoding))
+    form = digest_of("batch" if table.batches else "csv", CONVERSION, table.fields, table.csv_encoding)
+    converted = space.store.copy_path(table.snapshot, form)
     if converted.exists():
         return converted
     tidy = space.new_file(".csv")
@@ -104,7 +105,9 @@ def states_zone(table: Table, column: str, space: Workspace) -> bool:
 
 def _opened(table: Table, space: Workspace) -> AbstractContextManager[CsvTable]:
     declared, typed = [name for name, _ in table.fields], {name for name, kind in table.fields if type_named(kind)}
-    return read_csv(space.store.path_of(table.snapshot), declared, table.csv_encoding, typed)
+    return read_csv(
+        space.store.path_of(table.snapshot), declared, table.csv_encoding, typed, may_lack=bool(table.batches)
+    )
 
 
 def _write(path: Path, rows: Rows) -> None:

@@ -110,17 +110,16 @@ def tests_in(trace: Trace) -> dict[str, list[Evidence]]:
         },
         _parents_by_run(hops),
     )
-    for key, more in _tests_of_folded_runs(trace):
-        found[key] = _summary([*found.get(key, ()), *more])
+    found |= {key: _summary(some) for key, some in _tests_of_batches(trace)}
     return {key: found.get(key, []) for key in trace.tables}
 
 
-def _tests_of_folded_runs(trace: Trace) -> Iterator[tuple[str, list[Evidence]]]:
-    """Yields the results that bear on any of the batches or states that a table stands for.
+def _tests_of_batches(trace: Trace) -> Iterator[tuple[str, list[Evidence]]]:
+    """Yields the results that bear on any of the batches that a table stands for.
 
     One that names no snapshot counts if it came while those were being written, or read from a source.
     """
-    folded = {key: table for key, table in trace.tables.items() if table.batches or (table.run and table.run.runs)}
+    folded = {key: table for key, table in trace.tables.items() if table.batches}
     if not folded:
         return
     names = aliases.ids_of_each(table.dataset_pk for table in folded.values())
@@ -137,14 +136,14 @@ def _tests_of_folded_runs(trace: Trace) -> Iterator[tuple[str, list[Evidence]]]:
         named |= Q(writer_key__in=runs.values("key")) if table.run else Q()
         results = QualityResult.objects.filter(dataset__in=ids).select_related("dataset", "run")
         known = list(results.filter(Q(run__among=pks) | named & Q(is_confined=False)))
-        yield key, list(map(Evidence, known))
+        meanwhile = set[QualityResult]()
         if hops and not table.link:
             span = runs.aggregate(first=Min("first_event_at"), last=Max("last_event_at"))
             unnamed = results.filter(version="", is_confined=False, is_of_writer_alone=False)
             entities = {hop.parameters.get(ENTITY, "") for hop in hops}
             unnamed = unnamed if "" in entities else unnamed.filter(entity__in=["", *entities])
             meanwhile = set(unnamed.filter(tested_at__range=(span["first"], span["last"]))).difference(known)
-            yield key, [Evidence(each, is_inferred=True) for each in meanwhile]
+        yield key, [*map(Evidence, known), *(Evidence(each, is_inferred=True) for each in meanwhile)]
 
 
 def _parents_by_run(hops: list[Hop]) -> dict[int, set[str]]:
