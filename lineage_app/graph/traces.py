@@ -155,9 +155,10 @@ class Tracer:
     def _is_linked(self, read: RunInput) -> bool:
         """Returns whether an input's rows are linked by key. A reader cannot get out of that by denying the tag."""
         writer = self._writers.get(read)
-        stated = writer.write.description.tags if writer and writer.write.description else []
-        tags = [*self._ends[read].tags, *self._known[read.dataset_id].tags, *(tag for tag in stated if tag.is_set)]
-        return self._is_written(read) and any(tag.key == TagKey.APPEND_ONLY for tag in tags)
+        tagged = [self._ends[read].tags, (known := self._known[read.dataset_id]).tags]
+        if writer and (stated := writer.write.description):
+            tagged.append(known.without_removed(HeldTag(*tag, "") for tag in stated.tags if tag.is_set))
+        return self._is_written(read) and any(tag.key == TagKey.APPEND_ONLY for tags in tagged for tag in tags)
 
     def _link(
         self,

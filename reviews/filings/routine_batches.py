@@ -23,7 +23,7 @@ def routine_batches(run_ids: Collection[int]) -> set[int]:
     unclosed = Finding.objects.filter(raised_by__in=[FindingCheck.GAPS, FindingCheck.REPLAY], checked_id__among=ids)
     ids.difference_update(unclosed.exclude(state=State.CLOSED).values_list("checked_id", flat=True))
 
-    inputs, outputs = (model.objects.filter(run__among=ids) for model in (RunInput, RunOutput))
+    inputs, outputs = RunInput.objects.filter(run__among=ids), RunOutput.objects.filter(run__among=ids)
     read = Dataset.objects.filter(aliases.has_a_writer(), pk__in=inputs.values("dataset")).values_list("pk", flat=True)
     needs_a_writer = Q(dataset__among=set(read) - streams.only_growing(read))
     is_missing = ~Q(Exists(Snapshot.objects.stored().filter(name=OuterRef("version"))))

@@ -117,7 +117,7 @@ class MatchedHop:
 
     def _refuse(self, suspects: Iterable[FaultyRows], space: Workspace) -> None:
         """Raises Unproven if there are any such rows. Their keys go in a file, since everyone can read the reason."""
-        counts, named = dict[str, int](), []
+        counts, named = dict[str, int](), list[str]()
         for each in suspects:
             if count := space.count(f"SELECT DISTINCT _row FROM ({each.rows})"):
                 words = f"of {quoted(each.side.table.name)} {each.words}"

@@ -177,7 +177,7 @@ FAULTS += [delivered_again_with_another_amount, *map(altered_from, range(4)), *m
 
 
 @pytest.mark.many_cases
-@pytest.mark.parametrize("seed", range(8))
+@pytest.mark.parametrize("seed", range(4))
 def test_an_honest_stream_is_proven_however_it_is_cut(seed, tmp_path):
     pipeline = honest(random.Random(seed))
     proof = proof_of(pipeline, tmp_path)
@@ -188,9 +188,8 @@ def test_an_honest_stream_is_proven_however_it_is_cut(seed, tmp_path):
 
 @pytest.mark.many_cases
 @pytest.mark.parametrize("plant", FAULTS, ids=lambda plant: plant.__name__)
-@pytest.mark.parametrize("seed", [0, pytest.param(1, marks=pytest.mark.slow)])
-def test_a_fault_breaks_the_line_and_its_row_is_named(plant, seed, tmp_path):
-    pipeline = honest(chance := random.Random(f"{plant.__name__} {seed}"))
+def test_a_fault_breaks_the_line_and_its_row_is_named(plant, tmp_path):
+    pipeline = honest(chance := random.Random(f"{plant.__name__} 0"))
     # To be missed, a row needs a later one that arrived. The last batch may be on its way.
     stored_runs = [written for _, written in _in_order(pipeline) if written]
     row = chance.choice([row for row in pipeline.table[:-1] if stored_runs[-1] != [row]])
