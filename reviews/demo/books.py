@@ -82,7 +82,7 @@ def generate(calendar: Calendar) -> Books:
         opened = [_account(product, number, rng) for number in range(product.accounts)]
         accounts += opened
         postings += _PostingGenerator(product, [each["account_id"] for each in opened], rng).generate(calendar)
-    # A status that the warehouse's consumer does not know, so that it dead-letters the entry.
+    # A status that the warehouse's check does not know, so that it dead-letters the entry.
     held = next(each for each in postings if each["status"] == "reversed" and each["posted_at"].date() > calendar.prior)
     held |= {"status": "held", "posted_at": datetime.combine(calendar.current, time(16), UTC)}
     postings.sort(key=lambda posting: posting["posted_at"])

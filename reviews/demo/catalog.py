@@ -5,7 +5,6 @@ from typing import Any
 # By namespace. Nobody has taken on the retired system.
 _OWNERS = {
     "core_banking": "team:core-banking",
-    "ledger": "team:ledger",
     "kafka://broker.example.com:9092": "team:ledger",
     "finance": "team:controllers",
     "warehouse": "team:data-platform",

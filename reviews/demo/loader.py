@@ -34,7 +34,7 @@ def load(server: Server, calendar: books.Calendar, password: str, say: Callable[
             trial = Quarter(ledger, calendar.opening, folder)
             pipeline.send("POST", "/lineage/batch", trial.announcements())
             pipeline.wait_until_idle()
-            decisions.approve_first_versions(staff, trial.versions)
+            decisions.approve_first_versions(staff, list(trial.versions.values()))
             preparer.send("PUT", f"/reports/{report.SLUG}", report.definition())
             decisions.approve_ledger_mapping(staff)
             group.add_entities(staff, calendar.opening)
@@ -76,14 +76,12 @@ def _upload_quarter(quarter: Quarter, staff: decisions.Staff) -> None:
     if all(each["period"] != str(quarter.period) for each in preparer.get_list(trial_balances)):
         about = f"entity={report.ENTITY}&period={quarter.period}&name=trial-balance-{quarter.period}.csv"
         preparer.send("POST", f"{trial_balances}?{about}", general_ledger.trial_balance(is_current=quarter.is_current))
-    for extract in quarter.extracts.values():
+    for extract in (*quarter.batches, *quarter.extracts.values()):
         pipeline.send("PUT", f"/snapshots/{extract.snapshot}", extract.path.read_bytes())
-    for execution in quarter.executions:
-        assert execution.report
-        if not pipeline.get_list(f"/pipelines?run_id={execution.report.run_id}"):
-            records = "\n".join(json.dumps(each.as_json()) for each in execution.records)
-            pipeline.send("POST", "/item-records", records.encode())
-            pipeline.send("POST", "/pipeline-reports", execution.report.as_json())
+    if not pipeline.get_list(f"/pipelines?run_id={quarter.validation.report.run_id}"):
+        records = "\n".join(json.dumps(each.as_json()) for each in quarter.validation.records)
+        pipeline.send("POST", "/item-records", records.encode())
+        pipeline.send("POST", "/pipeline-reports", quarter.validation.report.as_json())
     pipeline.wait_until_idle()  # for the item records, without which the dead-lettered entry looks lost
     pipeline.send("POST", "/lineage/batch", quarter.events)
     if LOANS in quarter.extracts and not pipeline.get_list("/reconciliations"):

@@ -2,12 +2,11 @@
 
 import copy
 import csv
-import json
 import textwrap
 import uuid
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from datetime import UTC, date, datetime, timedelta
+from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
 from pathlib import Path
 from typing import Any
@@ -44,6 +43,7 @@ _TESTS = {
     ],
     "rc_deposits": [("not_null", "value", "count(value) = count(*)", "error")],
 }
+_GROWING = {"row_key": "entry_id", "append_only": "true"}
 RETIRED = "loanserv_retired"
 LOANS, LOANS_EXPORT = "loans", "loans_export"
 # From the retired system's names to its export's.
@@ -100,13 +100,17 @@ class Quarter:
         self.folder.mkdir()
         self.is_current = period == books.calendar.current
         self.extracts: dict[str, Extract] = {}
+        # What each run of the ledger service and of its consumer read and wrote.
+        self.batches: list[Extract] = []
         self.events: list[dict[str, Any]] = []
         # Each job's version, as it is proposed.
-        self.versions: list[dict[str, Any]] = []
+        self.versions: dict[str, dict[str, Any]] = {}
         self.database = duckdb.connect(config=_OFFLINE)
         with self.database:
-            self.database.execute("SET TimeZone = 'UTC'; CREATE SCHEMA raw; CREATE SCHEMA staging; CREATE SCHEMA marts")
-            self._run_code_jobs(self._extract_sources(books))
+            self.database.execute("SET TimeZone = 'UTC'")
+            for schema in ("landing", "raw", "staging", "marts"):
+                self.database.execute(f"CREATE SCHEMA {schema}")
+            self._validate(self._stream(self._extract_sources(books)))
             for model in MODELS:
                 self._run_model(CHANGED if model.job == CHANGED.job and self.is_current else model)
 
@@ -133,7 +137,8 @@ class Quarter:
         """
         catalogue = [_dataset_event(extract.as_event_dataset()) for extract in self.extracts.values()]
         trials = [event for event in self.events if "job" in event and "sql" not in event["job"]["facets"]]
-        events = copy.deepcopy(trials + catalogue)
+        last = {(event["job"]["name"], event["eventType"]): event for event in trials}
+        events = copy.deepcopy([*last.values(), *catalogue])
         for event in events:
             if event.get("eventType") == "COMPLETE":
                 event["eventType"] = "ABORT"
@@ -142,8 +147,7 @@ class Quarter:
         return events
 
     def _extract_sources(self, books: Books) -> list[Row]:
-        cut_off = self.period + timedelta(days=1)
-        postings = [row for row in books.postings if row["posted_at"].date() <= cut_off]
+        postings = [row for row in books.postings if row["posted_at"].date() <= _close_of(self.period).date()]
         of_record = {"system_of_record": "true"}
         posting_tags = {"row_key": "posting_id", "amount": "amount", "occurred_at": "posted_at"}
         self._write("core_banking", "postings", postings, of_record | posting_tags)
@@ -173,34 +177,50 @@ class Quarter:
         original = self._write(RETIRED, LOANS, rows, {"system_of_record": "true", "row_key": "LN_NO", "pii": "CUST"})
         self.events.append(_dataset_event(original.as_event_dataset()))
 
-    def _run_code_jobs(self, postings: list[Row]) -> None:
-        """Runs the jobs that are code: core banking → the ledger service → a Kafka topic → a consumer."""
-        ledger = services.run_ledger_service(postings, self._run_id("ledger_service"))
-        self._record_code_job("ledger_service", "postings", "ledger", "journal_entries", ledger.rows, services.RENAMES)
+    def _stream(self, postings: list[Row]) -> list[Row]:
+        """Sends the new postings to a Kafka topic, consumes it up to the close, and returns the consumer's whole table.
 
-        by_account = sorted(ledger.rows, key=lambda entry: entry["account_id"])  # the topic's partition key
-        topic = [json.dumps({**entry, "offset": offset}, default=str) for offset, entry in enumerate(by_account)]
-        messages = list(map(json.loads, topic))
-        self._record_code_job("publish_entries", "journal_entries", KAFKA, "ledger_entries", messages)
+        What was posted later that day is still on its way, and is consumed in the next quarter.
+        """
+        topic, close = services.as_messages(postings), _close_of(self.period)
+        times, last_close = [row["posted_at"] for row in postings], _close_of(quarter_end_before(self.period))
+        sent = sum(each.date() <= last_close.date() for each in times) if self.is_current else 0
+        committed = sum(each <= last_close for each in times) if self.is_current else 0
+        reached = sum(each <= close for each in times)
+        of_record = self.extracts["postings"].tags
+        for read, written in services.send(postings[sent:], topic[sent:], close):
+            source = self._write_batch("core_banking", "postings", read, of_record)
+            output = self._write_batch(KAFKA, "ledger_entries", written, _GROWING)
+            self._record_code_job("ledger_service", source, output, {}, services.RENAMES)
+        table = [row for _, written in services.consume(topic[:committed]) for row in written]
+        for read, written in services.consume(topic[committed:reached]):
+            source = self._write_batch(KAFKA, "ledger_entries", read, _GROWING)
+            output = self._write_batch("warehouse", "landing.entries", written, _GROWING)
+            self._record_code_job("consume_entries", source, output, {})
+            table += written
+        return table
 
-        consumer = services.run_consumer(topic, self._run_id("consume_entries"))
-        self._record_code_job("consume_entries", "ledger_entries", "warehouse", "raw.entries", consumer.rows)
-        self.executions = [ledger, consumer]
+    def _validate(self, entries: list[Row]) -> None:
+        source = self._write("warehouse", "landing.entries", entries, _GROWING)
+        self.validation = services.validate(entries, self._run_id("validate_entries"))
+        output = self._write("warehouse", "raw.entries", self.validation.rows, {"row_key": "entry_id"})
+        self._record_code_job("validate_entries", source, output, _parameters(self.period, ENTITY))
 
     def _run_id(self, job: str) -> str:
-        return str(uuid.uuid5(uuid.NAMESPACE_URL, f"{PRODUCER}/{job}/{self.period}"))
+        """Returns the id of the job's next run, which is the same in every load."""
+        number = sum(event.get("job", {}).get("name") == job for event in self.events)
+        return str(uuid.uuid5(uuid.NAMESPACE_URL, f"{PRODUCER}/{job}/{self.period}/{number}"))
 
     def _record_code_job(
-        self, job: str, read: str, namespace: str, name: str, rows: list[Row], renames: Mapping[str, str] = {}
+        self, job: str, source: Extract, output: Extract, parameters: dict[str, str], renames: Mapping[str, str] = {}
     ) -> None:
-        source, output = self.extracts[read], self._write(namespace, name, rows, {"row_key": "entry_id"})
         origin = {"namespace": source.namespace, "name": source.name}
         origin_of = {renames.get(column, column): origin | {"field": column} for column in source.columns}
         copied = {"transformations": [{"type": "DIRECT", "subtype": "IDENTITY"}]}
         fields = {
             column: {"inputFields": [each | copied]} for column, each in origin_of.items() if column in output.columns
         }
-        self._emit_run_events(job, [source], output.as_event_dataset(columnLineage={"fields": fields}), {})
+        self._emit_run_events(job, [source], output.as_event_dataset(columnLineage={"fields": fields}), {}, parameters)
 
     def _run_model(self, model: Model) -> None:
         sql, path = textwrap.dedent(model.sql).strip(), self.folder / f"{model.output}.parquet"
@@ -215,7 +235,7 @@ class Quarter:
             inputs = [replace(each, is_kept=False) for each in inputs]
         logic = {"sql": {"query": sql, "dialect": "duckdb"}}
         written = output.as_event_dataset(**self._tests(output))
-        self._emit_run_events(model.job, inputs, written, logic, model.version, period, model.entity)
+        self._emit_run_events(model.job, inputs, written, logic, _parameters(period, model.entity), model.version)
 
     def _tests(self, output: Extract) -> dict[str, Any]:
         """Runs an output's tests, and returns the facet that has their results."""
@@ -228,14 +248,20 @@ class Quarter:
     def _write(
         self, namespace: str, name: str, rows: list[Row], tags: Mapping[str, str], suffix: str = ".parquet"
     ) -> Extract:
+        return self._register(self._save(namespace, name, rows, tags, self.folder / f"{name}{suffix}"))
+
+    def _write_batch(self, namespace: str, name: str, rows: list[Row], tags: Mapping[str, str]) -> Extract:
+        self.batches.append(self._save(namespace, name, rows, tags, self.folder / f"{len(self.batches)}.parquet"))
+        return self.batches[-1]
+
+    def _save(self, namespace: str, name: str, rows: list[Row], tags: Mapping[str, str], path: Path) -> Extract:
         columns = {column: _TYPES.get(column, "VARCHAR") for column in rows[0]}
-        extract = Extract(namespace, name, self.folder / f"{name}.csv", columns, tags)
+        extract = Extract(namespace, name, path.with_suffix(".csv"), columns, tags)
         with extract.path.open("w", newline="", encoding="utf-8") as file:
             csv.writer(file).writerows([list(columns), *(row.values() for row in rows)])
-        if suffix == ".parquet":
-            self.database.execute(f"COPY (FROM {extract.scan}) TO {literal(extract.path.with_suffix(suffix))}")
-            extract.path = extract.path.with_suffix(suffix)
-        return self._register(extract)
+        if path.suffix == ".parquet":
+            self.database.execute(f"COPY (FROM {extract.scan}) TO {literal(path)}")
+        return replace(extract, path=path)
 
     def _register(self, extract: Extract) -> Extract:
         self.database.execute(f"CREATE VIEW {extract.name} AS FROM {extract.scan}")
@@ -248,11 +274,9 @@ class Quarter:
         inputs: Sequence[Extract],
         output: dict[str, Any],
         logic: dict[str, Any],
+        parameters: dict[str, str],
         version: str = FIRST_VERSION,
-        period: date | None = None,
-        entity: str = ENTITY,
     ) -> None:
-        parameters = {"reporting_date": str(period or self.period), "entity": entity, "session_time_zone": "UTC"}
         pairs = [{"key": key, "value": value} for key, value in parameters.items()]
         run = {"runId": self._run_id(job), "facets": _facets(executionParameters={"parameters": pairs})}
         code = {"type": "git", "url": f"{PRODUCER}.git", "version": version}
@@ -262,22 +286,29 @@ class Quarter:
             "run": run,
             "job": {"namespace": ENTITY, "name": job, "facets": _facets(sourceCodeLocation=code, **logic)},
         }
-        self.versions.append(
-            {
-                "job": {"namespace": ENTITY, "name": job},
-                "transform_version": version,
-                "sql": logic.get("sql", {}).get("query", ""),
-                "dialect": "duckdb",
-                "inputs": [{"namespace": each.namespace, "name": each.name} for each in inputs],
-                "outputs": [{"namespace": output["namespace"], "name": output["name"]}],
-                "parameters": parameters,
-            }
-        )
+        self.versions[job] = {
+            "job": {"namespace": ENTITY, "name": job},
+            "transform_version": version,
+            "sql": logic.get("sql", {}).get("query", ""),
+            "dialect": "duckdb",
+            "inputs": [{"namespace": each.namespace, "name": each.name} for each in inputs],
+            "outputs": [{"namespace": output["namespace"], "name": output["name"]}],
+            "parameters": parameters,
+        }
         for kind, datasets in (
             ("START", {"inputs": [each.as_event_dataset() for each in inputs]}),
             ("COMPLETE", {"outputs": [output]}),
         ):
             self.events.append({"eventType": kind, "eventTime": datetime.now(UTC).isoformat(), **common, **datasets})
+
+
+def _close_of(period: date) -> datetime:
+    """Returns when the warehouse is read for a period."""
+    return datetime.combine(period + timedelta(days=1), time(17), UTC)
+
+
+def _parameters(period: date, entity: str) -> dict[str, str]:
+    return {"reporting_date": str(period), "entity": entity, "session_time_zone": "UTC"}
 
 
 def _dataset_event(dataset: dict[str, Any]) -> dict[str, Any]:

@@ -62,6 +62,8 @@ class Picture:
 
 
 def _name(step: AnyStep) -> str:
+    if step.table.link:
+        return "Batches"  # the line below it names the dataset
     # `dbt build` gives every job's name the same ending.
     return step.title.removesuffix(".build.run")
 

@@ -1,6 +1,8 @@
 from datetime import date
 from decimal import Decimal
+from itertools import chain
 
+import duckdb
 import pytest
 
 from reviews.demo import books, report
@@ -31,3 +33,18 @@ def test_the_amounts_are_the_same_in_any_quarter(tmp_path):
     calendars = [books.Calendar.on(date(2028, month, 1)) for month in (1, 4)]
     first, second = (Quarter(books.generate(each), each.current, tmp_path).values() for each in calendars)
     assert first == second
+
+
+def test_each_entry_is_sent_once_and_consumed_once_in_other_batches_and_some_are_on_their_way(tmp_path):
+    ledger, sent, consumed = books.generate(calendar := books.Calendar.on(date(2028, 1, 1))), [], []
+    for period in (calendar.prior, calendar.current):
+        quarter = Quarter(ledger, period, tmp_path)
+        for written in quarter.batches[1::2]:
+            (sent if written.name == "ledger_entries" else consumed).append(entry_ids(written))
+        assert [*chain(*consumed)] == [*chain(*sent[:-1])] == entry_ids(quarter.extracts["landing.entries"])
+    assert [*chain(*sent)] == [posting["posting_id"] for posting in ledger.postings]
+    assert not any(batch in sent for batch in consumed)
+
+
+def entry_ids(extract):
+    return [key for (key,) in duckdb.sql(f"SELECT entry_id FROM {extract.scan}").fetchall()]

@@ -108,8 +108,14 @@ class TestTheExaminersDay:
         follow(deposits, "13.a Deposits", "Rows that it left out")
         expect(deposits.locator("#rows tbody tr").first).to_contain_text("posted")
 
-    def test_finds_the_item_that_a_consumer_dead_lettered(self, deposits):
-        deposits.locator(".picture a", has_text="consume_entries").click()
+    def test_sees_a_stream_folded_and_the_rows_that_are_on_their_way(self, deposits):
+        expect(deposits.get_by_text("21 rows of ledger_entries were still on their way")).to_be_visible()
+        for job, runs in (("ledger_service", "11 runs"), ("consume_entries", "9 runs")):
+            expect(deposits.locator(".box").filter(has_text=job)).to_contain_text(runs)
+        expect(deposits.locator(".box").filter(has_text="By key")).to_contain_text(["Batches"] * 2)
+
+    def test_finds_the_item_that_was_dead_lettered(self, deposits):
+        deposits.locator(".picture a", has_text="validate_entries").click()
         expect(deposits.locator(".step")).to_contain_text("Dead-lettered at “validate”: 1 item.")
         follow(deposits, "item records")
         deposits.locator(".flow a", has_text="Dead-lettered").click()
