@@ -83,7 +83,7 @@ def _record(walk: Walk, key: str, hop: SqlHop, columns: Collection[int]) -> Reco
     summary = Summary(
         evidence,
         names,
-        records.with_homes_numbered(hop.measures(inputs)),
+        records.as_stored(hop.measures(inputs)),
         structs.replace(hop.found, repeated_keys=count, repeated_in_rows=example),
         {n: hop.columns_behind({n} - {ROWS}) for n in (ROWS, *range(len(names)))},
         traced,

@@ -92,7 +92,7 @@ def evidence_of(trace: Trace, key: str, measures: Sequence[Sequence[Measure]]) -
     run = structs.replace(hop, run_pk=NO_RECORD, job_pk=NO_RECORD, reads=reads, declared=[])
     run = structs.replace(run, job_names_entities=False, read_in_place_of=UNSET)
     tables = [_as_tested(trace.tables[each]) for each in (key, *(read.table for read in hop.reads))]
-    return digest_of(ENGINE, FORMAT, run, tables, list(map(with_homes_numbered, measures)))
+    return digest_of(ENGINE, FORMAT, run, tables, list(map(as_stored, measures)))
 
 
 def _as_tested(table: Table) -> object:
@@ -101,10 +101,18 @@ def _as_tested(table: Table) -> object:
     return names, table.snapshot, table.is_stored, table.has_expired, table.fields, table.csv_encoding, tags
 
 
-def with_homes_numbered(measures: Sequence[Measure]) -> list[Measure]:
-    """Returns a table's measures with their homes as 1, 2…. All that matters is which of them are the same."""
+def as_stored(measures: Sequence[Measure]) -> list[Measure]:
+    """Returns a table's measures as they are stored. Homes are numbered, since all that matters is which are equal."""
     homes = {home: n for n, home in enumerate(dict.fromkeys(each.home for each in measures if each.home), start=1)}
-    return [replace(each, home=homes[each.home]) if each.home else each for each in measures]
+    return [
+        replace(
+            each,
+            home=each.home and homes[each.home],
+            scale=float(each.scale),
+            scale_before_function=each.scale_before_function and float(each.scale_before_function),
+        )
+        for each in measures
+    ]
 
 
 def columns_of(key: str, summary: Summary) -> Known:

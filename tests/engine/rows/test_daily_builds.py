@@ -14,7 +14,7 @@ from tests.support import proofs, tables
 from tests.support.chains import STARTED
 from tieout_engine import prover
 from tieout_engine.bridges import as_shown, bridge
-from tieout_engine.daily import builds
+from tieout_engine.daily import builds, records
 from tieout_engine.daily.recording import record_on_arrival
 from tieout_engine.hops import testers
 from tieout_engine.hops.single_hop import check_hop
@@ -269,6 +269,9 @@ def test_a_record_counts_only_with_its_own_evidence(tmp_path, crossed, monkeypat
         book.build(SHAPES["union"], [(day, "a", 10), (day + 20, "a", 20 + day)])
     cells, middle = book.cells(kinds="a"), book.trace.tables["book 2026-09-03"]
     [first] = prove(book, cells, tested)
+    with monkeypatch.context() as patch:
+        patch.delattr(records, "save")
+        assert (comparable(prove(book, cells, tested)[0]), crossed) == (comparable(first), [])
 
     [record] = (folder := store.copy_path(middle.snapshot, "").parent).glob(f"{middle.snapshot[7:]}-*")
     record.chmod(0o600)
