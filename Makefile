@@ -61,8 +61,9 @@ check-api: .venv/installed-test .venv/installed-api-check
 fuzz: .venv/installed-fuzz
 	$(BIN)/python -m tests.fuzz $(FUZZ_SECONDS)
 
-proofs: .venv/installed
+proofs: .venv/installed-test
 	$(BIN)/python -m tests.generated $(PIPELINES)
+	DAILY_SEEDS=500 $(BIN)/python -m pytest tests/engine/rows/test_daily_builds.py -k any_days
 
 $(BIN)/pip:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Tieout needs Python 3.11 or later: make PYTHON=python3.12")'

@@ -100,7 +100,7 @@ def group_changed() -> None:
 def filing_traced(filing: Filing, run_ids: set[int], folded: set[int]) -> None:
     """Step 3, for a filing whose lines are now up to date. `run_ids` are the runs on today's traces.
 
-    The `folded` ones have the datasets and tags of their hop's last run, so what is found of that one is enough.
+    The `folded` ones have the datasets and tags of a later batch or day, so what is found of that one is enough.
     """
     request_ties(filing)
     request_tests(filing)

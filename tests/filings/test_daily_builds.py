@@ -8,10 +8,13 @@ from django.test.utils import CaptureQueriesContext
 from django.urls import reverse
 from django.utils import timezone
 
-from lineage_app.graph.models import RunOutput
+from lineage_app.core.work.actions import request_work
+from lineage_app.graph.models import Run, RunOutput
 from lineage_app.graph.traces import Tracer
 from lineage_app.proofs.replays.queries import reusable_proofs
+from reviews import flow
 from reviews.filings.models import LineProof
+from reviews.filings.tasks.line_proofs import TRACE_FILING
 from reviews.incidents.faults import BadRows
 from tests.evidence.packs import ALL_PROVEN, Downloaded
 from tests.examination.looking import amounts
@@ -98,6 +101,16 @@ def test_a_change_to_the_daily_job_is_run_on_every_day(line, desk):
 
 def test_a_pack_is_proven_without_the_servers_records(line, people, tmp_path):
     assert Downloaded(people.auditor, f"/filings/{line.filing}", tmp_path).verify("--prove").endswith(ALL_PROVEN)
+
+
+def test_tracing_again_checks_one_approved_day_for_all_that_are_alike(line, desk):
+    desk.baseline()
+    request_work(TRACE_FILING, [line.filing])
+    with pytest.MonkeyPatch.context() as patch:
+        checked, request = set(), flow.request_work
+        patch.setattr(flow, "request_work", lambda kind, keys: request(kind, keys) or checked.update(keys))
+        settle()
+    assert {run.run_id for run in Run.objects.filter(pk__in=checked)} & set(DAYS) == {DAYS[0], PERIOD}
 
 
 def test_a_day_that_builds_on_a_later_one_breaks_the_line(bank):

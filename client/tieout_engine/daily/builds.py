@@ -1,5 +1,6 @@
 """Finds the daily builds in a trace: the hops whose SQL reads the state in which an earlier run left its own table."""
 
+from tieout_engine.tags import TagKey
 from tieout_engine.traces import Trace
 
 # Fewer builds in a row are crossed and shown one by one.
@@ -9,9 +10,9 @@ MIN_DAYS = 3
 def earlier_state(trace: Trace, key: str) -> int | None:
     """Returns the index of the input that is the table's own earlier state, if its hop is a daily build."""
     table = trace.tables[key]
-    if not ((hop := table.run) and hop.sql and not hop.runs):
+    if not ((hop := table.run) and hop.sql and not hop.runs) or table.tag(TagKey.APPEND_ONLY):
         return None
-    own = [n for n, read in enumerate(hop.reads) if trace.tables[read.table].dataset_key == table.dataset_key]
+    own = [n for n, read in enumerate(hop.reads) if trace.tables[read.table].is_same_dataset(table)]
     return own[0] if len(own) == 1 and not trace.tables[hop.reads[own[0]].table].link else None
 
 
@@ -27,3 +28,14 @@ def daily_builds(trace: Trace) -> dict[str, str]:
         if key in wanted:
             wanted.add(before[key])
     return {key: state for key, state in before.items() if key in wanted}
+
+
+def repeated_runs(trace: Trace) -> set[int]:
+    """Returns the runs behind daily builds for which a later one has the same version, datasets, tags and names."""
+    last = {}
+    for table in trace.tables.values() if daily_builds(trace) else ():
+        if hop := table.run:
+            tables = (table, *(trace.tables[read.table] for read in hop.reads))
+            said = tuple((each.dataset_key, each.ending, *each.tags, *each.other_names) for each in tables)
+            last[hop.job_pk, hop.fingerprint, said] = hop.run_pk
+    return trace.run_pks - set(last.values()) if last else set()

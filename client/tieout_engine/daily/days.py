@@ -55,7 +55,6 @@ class Days:
         self._records: dict[str, Record | None] = {}
         self._crossed: dict[str, _Crossed] = {}
         self._is_intact = intact_checker(space.store)
-        self._readers = Counter(each for key in trace.tables for each in self._inputs(key))
 
     def known(self, key: str, inputs: Sequence[Sequence[Measure]]) -> Known | None:
         """Returns a table's columns from its record, if that was made from today's evidence and these measures."""
@@ -89,14 +88,11 @@ class Days:
         is_stored = all(each.is_stored and not each.snapshot.startswith(DERIVED) for each in tables)
         return is_stored and not (tables[0].hop and tables[0].hop.parents)
 
-    def _is_only_read_once(self, walk: Walk, key: str) -> bool:
-        return self._readers[key] == 1 and key not in walk.roots
-
     def _stretch(self, walk: Walk, last: str) -> list[Day]:
         """Returns the days up to this one that can be crossed together, earliest first."""
 
         def is_inner(key: str) -> bool:
-            return key in self._states and self._is_only_read_once(walk, key)
+            return key in self._states and len(walk.readers[key]) == 1 and key not in walk.roots
 
         @cache
         def has_members_only() -> bool:
@@ -136,7 +132,7 @@ class Days:
         reads = Counter(key for day in days for key in day.inputs if key != day.state)
         with on_failure("The days could not be followed together."):
             # The rows of these go no further, and nothing else puts weights on them.
-            ends = {key for key, count in reads.items() if count == self._readers[key] and _is_source(walk, key)}
+            ends = {key for key, count in reads.items() if count == len(walk.readers[key]) and _is_source(walk, key)}
             latest_first = [key for key in reversed(walk.tables) if key in reads]  # as sources are reached
             groups = ([key for key in latest_first if (key in ends) == is_end] for is_end in (True, False))
             stacks = [

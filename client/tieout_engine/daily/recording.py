@@ -42,7 +42,7 @@ def record_on_arrival(trace: Trace, key: str, tested: HopProof, space: Workspace
     columns = {ROWS, *(n for n, measure in enumerate(walk.measures[key]) if measure.unit is Unit.MONEY)}
     # A line may have asked the day before for a column that no tag calls an amount.
     for each in earlier.keys() & walk.tables.keys():
-        if others[each].dataset_key == trace.tables[key].dataset_key:
+        if others[each].is_same_dataset(trace.tables[key]):
             columns.update(n for n in earlier[each].summary.columns if n < len(walk.measures[key]))
     record_build(walk, key, columns, tested)
 

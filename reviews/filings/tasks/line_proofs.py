@@ -12,6 +12,7 @@ from lineage_app.core.work.leases import HeldLease
 from lineage_app.core.work.models import Work
 from lineage_app.core.work.queries import is_queued
 from lineage_app.core.work.registry import Blocks, handles
+from lineage_app.findings.models import Finding
 from lineage_app.graph.quality.tested_data import tests_in
 from lineage_app.graph.streams import only_added_to
 from lineage_app.ingest import queries as intake
@@ -26,6 +27,7 @@ from reviews.filings.proof_saves import require_unchanged
 from reviews.filings.proof_updates import proofs_in, update_proofs
 from reviews.filings.queries import DEFINITION, last_pinned_by
 from reviews.filings.traced_files import add_traced_files
+from tieout_engine.daily.builds import repeated_runs
 from tieout_engine.traces import Trace
 
 TRACE_FILING = "filings.trace"
@@ -81,11 +83,14 @@ def trace_filing(work: Work, lease: HeldLease) -> None:
     causes += failed_tests.causes_in(filing, used, tests)
     # So that a test's events are kept for as long as the filing is.
     _add_traced_runs(filing, {pk for some in tests.values() for each in some if (pk := each.result.run_id)})
+    repeated = repeated_runs(whole)
+    # A run with a finding is checked itself, so that the finding can close.
+    repeated -= set(Finding.objects.filter(run__among=repeated, closed_at=None).values_list("run", flat=True))
     with lease.atomic():
         require_unchanged(filing)
         _update_filing_runs(filing, run_ids)
         findings.report_on_filing(filing, "lines", causes)
-        flow.filing_traced(filing, run_ids, whole.folded_run_pks)
+        flow.filing_traced(filing, run_ids, whole.folded_run_pks | repeated)
 
 
 def _add_traced_runs(filing: Filing, run_ids: set[int]) -> None:

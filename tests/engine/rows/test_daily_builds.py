@@ -2,12 +2,14 @@
 
 import os
 import random
+from dataclasses import replace
 from datetime import date, timedelta
 from decimal import Decimal
 
 import pytest
 from msgspec import structs
 
+from lineage_app.formats.dbt_incremental import as_script
 from lineage_app.proofs.rows.engine import workspace
 from lineage_app.snapshots import store
 from tests.support import proofs, tables
@@ -16,12 +18,14 @@ from tieout_engine import prover
 from tieout_engine.bridges import as_shown, bridge
 from tieout_engine.daily import builds, records
 from tieout_engine.daily.recording import record_on_arrival
+from tieout_engine.formats.nodes import Node
+from tieout_engine.formats.part_lists import Part, build_tree
 from tieout_engine.hops import testers
 from tieout_engine.hops.single_hop import check_hop
 from tieout_engine.tables.cells import Cell
-from tieout_engine.trace import answers
+from tieout_engine.trace import answers, backward
 from tieout_engine.traces import Ending, Hop, Read, Trace
-from tieout_engine.verdicts import CellProof, Constant, HopProof, SourceProof, Status, Verdict, weakest
+from tieout_engine.verdicts import CellProof, Check, Constant, HopProof, SourceProof, Status, Verdict, weakest
 
 COLUMNS = "id INT, kind TEXT, amount DECIMAL(18,2)"
 MONEY = {"row_key": "id", "amount": "amount"}
@@ -48,6 +52,7 @@ SHAPES = {
     "fee": KEPT + RATED.format("amount + if(kind = 'a', 2.50, 0)"),
     "latest": "SELECT id, kind, amount FROM (SELECT *, 0 AS age FROM feed UNION ALL SELECT *, 1 FROM book) "
     "QUALIFY row_number() OVER (PARTITION BY id ORDER BY age) = 1",
+    "dbt": as_script(Node({"relation_name": "book", "config": {"unique_key": "id"}}), "SELECT * FROM feed", "duckdb"),
     "literal day": KEPT + "FROM feed WHERE id <> day(DATE '{day}')",
 }
 # And for none of these, since a row of the day before is not just kept.
@@ -69,11 +74,12 @@ EVERY_KIND = ("total", "count", "weighted", "share", "largest")
 class Book:
     """A table that is built day by day from feeds whose keys overlap, and a report on its last day."""
 
-    def __init__(self, folder, seed=0, columns=COLUMNS, opening=6):
+    def __init__(self, folder, seed=0, columns=COLUMNS, opening=6, money="DECIMAL(18,2)"):
+        self.typed = lambda sql: sql.replace("DECIMAL(18,2)", money)
         self.folder, self.random, self.trace = folder, random.Random(seed), Trace()
         self.day, self.files, self.last = date(2026, 9, 1), {}, "opening"
         rows = [(n, *self._values()) for n in range(opening)]
-        self._add("opening", tables.from_rows(folder, "book", columns, rows, tags=MONEY))
+        self._add("opening", tables.from_rows(folder, "book", self.typed(columns), rows, tags=MONEY))
         rates = [("a", "1.083417"), ("b", "0.75"), ("c", "149.3")]
         self._add("rates", tables.from_rows(folder, "rates", "kind TEXT, rate DECIMAL(9,6)", rates))
 
@@ -82,12 +88,12 @@ class Book:
         self.day += timedelta(days=1)
         if rows is None:
             rows = [(n, *self._values()) for n in self.random.sample(range(14), self.random.randint(0, 6))]
-        feed = tables.from_rows(self.folder, "raw" if is_staged else "feed", COLUMNS, rows, tags=MONEY)
+        feed = tables.from_rows(self.folder, "raw" if is_staged else "feed", self.typed(COLUMNS), rows, tags=MONEY)
         key = self._add(f"{feed.name} {feed.snapshot}", feed)
         if is_staged:
             key = self.run(f"feed {self.day}", "SELECT id, kind, -amount AS amount FROM raw", key, tags={})
         reads = [key, self.last, *["rates"] * ("rates" in sql)]
-        self.last = self.run(f"book {self.day}", sql.format(day=self.day), *reads, doctored=doctored)
+        self.last = self.run(f"book {self.day}", self.typed(sql.format(day=self.day)), *reads, doctored=doctored)
 
     def run(self, key, sql, *reads, doctored="", tags=MONEY):
         name, parameters = key.split()[0], {"reporting_date": str(self.day), "time_zone": "UTC"}
@@ -95,7 +101,7 @@ class Book:
             for read in map(self.files.get, reads):
                 database.execute(f"CREATE TABLE {read.name} AS FROM {read.scan}")
             script = sql.replace("$reporting_date", f"'{self.day}'")
-            database.execute(script if sql.startswith(("MERGE", "INSERT", "DELETE")) else _replacing(name, script))
+            database.execute(_replacing(name, script) if sql.startswith(("SELECT", "FROM")) else script)
             database.execute(_replacing(name, doctored or f"FROM {name}"))
             # A warehouse keeps its rows in no order.
             order = self.random.choice(["ALL", "rowid", f"hash(rowid, {self.day.day})"])
@@ -197,9 +203,9 @@ def test_each_usual_shape_is_crossed_by_its_record(tmp_path, crossed, first):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("seed", range(int(os.environ.get("FIRST_SEED", 0)), int(os.environ.get("DAILY_SEEDS", 3))))
+@pytest.mark.parametrize("seed", range(1, int(os.environ.get("DAILY_SEEDS", 2)) + 1))
 def test_any_days_come_out_as_they_do_one_by_one(tmp_path, crossed, seed):
-    book = Book(tmp_path, seed)
+    book = Book(tmp_path, seed, money="DOUBLE" if seed % 4 == 0 else "DECIMAL(18,2)")
     draw, doctored_on = book.random, seed % 3 == 2 and seed % 5
     for number in range(1, draw.randint(5, 7)):
         sql = draw.choice(list((OTHER_SHAPES if draw.random() < 0.15 else SHAPES).values()))
@@ -273,8 +279,14 @@ def test_a_record_counts_only_with_its_own_evidence(tmp_path, crossed, monkeypat
         patch.delattr(records, "save")
         assert (comparable(prove(book, cells, tested)[0]), crossed) == (comparable(first), [])
 
-    [record] = (folder := store.copy_path(middle.snapshot, "").parent).glob(f"{middle.snapshot[7:]}-*")
-    record.chmod(0o600)
+    [record] = store.copy_path(middle.snapshot, "").parent.glob(f"{middle.snapshot[7:]}-*")
+    with tables.connect() as database:
+        doubled = f"SELECT * REPLACE (if(amount = '1', '2', amount) AS amount) FROM '{record}'"
+        database.execute(f"COPY ({doubled}) TO '{tmp_path / 'altered.parquet'}'")
+    (tmp_path / "altered.parquet").replace(record)
+    assert (comparable(prove(book, cells, tested)[0]), len(crossed)) == (comparable(first), 3)
+
+    crossed.clear()
     record.write_bytes(record.read_bytes()[:200])
     assert comparable(prove(book, cells, tested)[0]) == comparable(first)
     assert (crossed, record.stat().st_size > 200) == ([], True)
@@ -283,12 +295,41 @@ def test_a_record_counts_only_with_its_own_evidence(tmp_path, crossed, monkeypat
         patch.setattr(middle.hop, "conflicts", ["The run both failed and completed."])
         assert status(prove(book, cells, tested)[0]) == "broken"
 
-    store.path_of(middle.snapshot).rename(folder / "aside")
-    assert "no longer has its hash" in prove(book, cells, tested)[0].hops["book 2026-09-03"].verdict.reason
-    (folder / "aside").rename(store.path_of(middle.snapshot))
-
     store.remove(middle.snapshot)
-    assert not record.exists()
+    assert (record.exists(), status(prove(book, cells, tested)[0])) == (False, "broken")
+
+
+@pytest.mark.slow
+def test_a_lost_part_of_a_day_that_is_never_opened_breaks_the_line(tmp_path, crossed):
+    book, tested = Book(tmp_path), {}
+    for day in range(3):
+        book.build(SHAPES["union"], [(day + 30, "a", 11)])
+    cells, middle = book.cells(kinds="a"), book.trace.tables["book 2026-09-03"]
+    [(name, listed)] = build_tree([Part(part := middle.snapshot)]).lists.items()
+    store.save(name, [listed])
+    middle.snapshot = name
+    assert (status(prove(book, cells, tested)[0]), crossed) == ("proven", [])
+    store.remove(part)
+    verdict = prove(book, cells, tested)[0].hops["book 2026-09-03"].verdict
+    assert (verdict.status, part in verdict.reason) == ("broken", True)
+
+
+@pytest.mark.slow
+def test_a_row_is_not_carried_over_unless_the_nudge_check_agrees(tmp_path, crossed, monkeypatch):
+    """Here the tracer takes rows that are delivered again, with the same values, for those of the day before."""
+    book = Book(tmp_path, opening=0)
+    for rows in ([(1, "a", 10)], [(2, "a", 20)], [(1, "a", 10), (2, "a", 20)]):
+        book.build(SHAPES["merge"], rows)
+    terms_of = backward.terms_of
+
+    def misread(select, column, *rest):
+        terms = terms_of(select, column, *rest)
+        kept = [term.value for term in terms if term.column and term.column.table == "book"]
+        return [replace(term, value=kept[0]) if kept and term.column else term for term in terms]
+
+    monkeypatch.setattr(backward, "terms_of", misread)
+    [found] = prove(book, book.cells(kinds="a"))
+    assert (status(found), found.hops[book.last].checks[Check.NUDGE], crossed[0]) == ("recorded", False, book.last)
 
 
 @pytest.mark.slow
