@@ -59,6 +59,8 @@ def _follow(
             reach_source(walk, key, is_unique=key in unique)
         elif not days.cross(walk, key) and (found := cross_hop(walk, key, tested.get(key))):
             on_tested(key, found)
+        if key in days.builds:
+            walk.release(key)
         if progress and (len(trace.tables) - done) % (len(trace.tables) // 50 + 1) == 0:
             progress(done, len(trace.tables))
     conclude(walk)

@@ -48,7 +48,8 @@ class Days:
         self, trace: Trace, space: Workspace, tested: dict[str, HopProof], on_tested: Callable[[str, HopProof], None]
     ) -> None:
         self._trace, self._space, self._tested, self._on_tested = trace, space, tested, on_tested
-        self._states = {key: state for key, state in daily_builds(trace).items() if self._may_have_record(key)}
+        self.builds = daily_builds(trace)
+        self._states = {key: state for key, state in self.builds.items() if self._may_have_record(key)}
         # A replay that is due, or that has failed since, takes away the right to use a record.
         passed = (key for key in self._states if key in tested and tested[key].verdict.status == Status.PROVEN)
         self._stored = records.load({key: trace.tables[key] for key in passed}, space)
@@ -121,6 +122,7 @@ class Days:
             wanted = columns.union(record.summary.columns if record else ())
             record, fresh = record_build(walk, key, wanted, self._tested.get(key))
             self._records[key] = record
+            walk.release(key)
             if fresh:
                 self._tested[key] = fresh
                 self._on_tested(key, fresh)

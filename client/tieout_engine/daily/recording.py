@@ -68,7 +68,7 @@ def _record(walk: Walk, key: str, hop: SqlHop, columns: Collection[int]) -> Reco
     trace, table, names = Trace(walk.tables), walk.tables[key], hop.output.names
     inputs, state = [walk.measures[read.table] for read in hop.replay.hop.reads], earlier_state(trace, key)
     assert state is not None
-    evidence, files = records.evidence_of(trace, key, inputs), []
+    evidence, files, before = records.evidence_of(trace, key, inputs), [], set(walk.space.shared.iterdir())
     traced: dict[int, TracedColumn | None] = dict.fromkeys(columns)
     for n in sorted(columns):
         try:
@@ -88,4 +88,8 @@ def _record(walk: Walk, key: str, hop: SqlHop, columns: Collection[int]) -> Reco
         {n: hop.columns_behind({n} - {ROWS}) for n in (ROWS, *range(len(names)))},
         traced,
     )
-    return records.save(table, summary, files, walk.space)
+    record = records.save(table, summary, files, walk.space)
+    # They hold weights on every row, and a walk may record thousands of days.
+    for file in set(walk.space.shared.iterdir()) - before - {record.file}:
+        file.unlink()
+    return record

@@ -5,7 +5,7 @@ on each row. They count as carried over only if the tracer gives every weight ba
 nothing else, and the nudge check agrees. Equal values are not enough: a row that is delivered again has a new source.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import replace
 from itertools import chain
 from pathlib import Path
@@ -202,7 +202,7 @@ class ColumnTracer:
         yield f"({entries('kind', rows, col=col, _row='_row', size='size', amount='amount', note='note')})"
 
 
-def _remarks(backward: BackwardPass) -> Iterator[Sequence[int | str | None]]:
+def _remarks(backward: BackwardPass) -> Iterator[tuple[int, Kind, int | None, str | None, str | None]]:
     """Yields the cell, kind, size, amount and note of each entry that is about no row of an input."""
     for cell, total in backward.rounding.items():
         if total.amount:

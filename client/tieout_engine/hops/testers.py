@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
+from functools import cache
 from typing import NamedTuple
 
 from msgspec import UNSET
@@ -18,7 +19,7 @@ from tieout_engine.hops.sql import SqlHop
 from tieout_engine.sql import units
 from tieout_engine.sql.parser import folded
 from tieout_engine.sql.units import Measure, Unit
-from tieout_engine.tables.contents import DERIVED, Content
+from tieout_engine.tables.contents import DERIVED, Content, open_content
 from tieout_engine.tags import TagKey
 from tieout_engine.text import quoted
 from tieout_engine.traces import Trace
@@ -57,22 +58,29 @@ def open_hops(
 ) -> OpenHops:
     """Opens a trace's hops. It starts at the sources, because each hop passes its units on to the next.
 
-    Those that are `known` are left out, and so are the earliest of very many. `open_measured` opens such a one.
+    Those that are `known` are left out, and so are all after the first `MAX_OPEN`. `open_measured` opens such a one.
     """
     hops, measures = opened = OpenHops({}, {})
+
+    @cache
+    def without_rows(key: str) -> Content:
+        return open_content(trace.tables[key], space, rows=range(0))
+
     for key, table in trace.tables.items():
-        names, measures[key] = [], []
-        if table.hop and known and (found := known(key, [measures[read.table] for read in table.hop.reads])):
+        names, measures[key] = list[str](), []
+        if table.hop and known and (found := known(key, [measures[each.table] for each in table.hop.reads])):
             names, measures[key] = found
         else:
+            is_kept = len(hops) < MAX_OPEN
+            # Opening a table in parts can take a copy of it, and there is no room for every day's.
+            read = content_of if is_kept or not (table.hop and table.hop.sql) else without_rows
             with suppress(Unproven):
-                names, kinds = content_of(key).names, content_of(key).types
+                names, kinds = read(key).names, read(key).types
                 measures[key] = [units.of_source(key, is_number=values.is_number(kind)) for kind in kinds]
             if table.hop:
-                hops[key], measured = open_measured(trace, key, content_of, measures, space)
+                hop, measured = open_measured(trace, key, read, measures, space)
+                hops |= {key: hop} if is_kept else {}
                 measures[key] = measured or measures[key]
-        if len(hops) > MAX_OPEN:
-            del hops[next(iter(hops))]
         amounts = table.tagged(TagKey.AMOUNT)
         for n in (n for n, name in enumerate(names) if folded(name) in amounts):
             measures[key][n] = units.as_money(measures[key][n])

@@ -67,7 +67,7 @@ def write_answers(
     scale = max((each.scale for each in listed), default=0)
     members_only = [cell for cell in cells if cell in not_sums]
     amount = f"CASE WHEN NOT {values.is_among('cell', members_only)} THEN weight END" if members_only else "weight"
-    keys, parts = [], []
+    keys, parts = list[str](), list[str]()
     for (source, _), rows in zip(ending, listed, strict=True):
         unstacked = f"SELECT * REPLACE (_row % {SPAN} AS _row), _row // {SPAN} AS nth FROM ({rows.query})"
         parts.append(
@@ -77,8 +77,8 @@ def write_answers(
         )
         keys += source.keys
     if len(parts) > _SOURCES_AT_ONCE:
-        some = (parts[start : start + _SOURCES_AT_ONCE] for start in range(0, len(parts), _SOURCES_AT_ONCE))
-        parts = [f"FROM {parquet(*(space.file(' UNION ALL '.join(each)) for each in some))}"]
+        chunks = (parts[start : start + _SOURCES_AT_ONCE] for start in range(0, len(parts), _SOURCES_AT_ONCE))
+        parts = [f"FROM {parquet(*(space.file(' UNION ALL '.join(each)) for each in chunks))}"]
     names = ", ".join(map(values.literal, keys))
     ordered = f"FROM ({' UNION ALL '.join(parts)}) ORDER BY part, rank, _row"
     query = f"SELECT part, [{names}][rank] AS source, * EXCLUDE (part, rank) FROM ({ordered})"

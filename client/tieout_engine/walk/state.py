@@ -60,6 +60,7 @@ class Walk:
         space.expected = {space.store.path_of(each.snapshot) for each in self.tables.values() if _is_a_snapshot(each)}
         self._contents: dict[str, Content | Unproven] = {}
         self._hops, self.measures = open_hops(trace, self.content, space, known)
+        self._held = {each.path for each in self._contents.values() if isinstance(each, Content)}
         # By table: what the test of its hop found, once that has been crossed.
         self.found: dict[str, HopProof] = {}
         # The tables that hold the cells.
@@ -93,6 +94,17 @@ class Walk:
         if isinstance(content := self._contents[key], Unproven):
             raise content
         return content
+
+    def release(self, key: str) -> None:
+        """Deletes any copy that opening a table took, unless an open hop or a list of rows may still read it."""
+        content = self._contents.get(key)
+        if not isinstance(content, Content) or content.path.parent != self.space.shared or content.path in self._held:
+            return
+        if all(each.content.path != content.path for each in self.reached.values()):
+            for opened in (self._contents, self.space.opened):
+                for name in [name for name, each in opened.items() if each is content]:
+                    del opened[name]
+            content.path.unlink(missing_ok=True)
 
     def take_hop(self, key: str) -> Tester | Unproven:
         """Returns a tester that has not been used for the hop that wrote a table, or why there is none."""

@@ -65,7 +65,7 @@ def reusable_proofs(trace: Trace, stamp_of: Stamps | None = None) -> dict[str, H
     is_wanted = Exists(Standing.objects.filter(run=OuterRef("run"), wanted_since__gt=OuterRef("replayed_at")))
     latest = of_runs.values("run", "dataset").annotate(last=Max("pk")).values("last")
     replays = {(each.run_id, each.dataset_id): each for each in Replay.objects.filter(~is_wanted, pk__in=latest)}
-    stamp_of, proofs = stamp_of or store.stamps(), {}
+    stamp_of, proofs = stamp_of or store.stamps(), dict[str, HopProof]()
     for key, hop in hops.items():
         replay = replays.get((hop.run_pk, trace.tables[key].dataset_pk))
         if replay and replay.evidence_digest == evidence_digest(trace, key, stamp_of):

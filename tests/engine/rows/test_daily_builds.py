@@ -22,6 +22,7 @@ from tieout_engine.formats.nodes import Node
 from tieout_engine.formats.part_lists import Part, build_tree
 from tieout_engine.hops import testers
 from tieout_engine.hops.single_hop import check_hop
+from tieout_engine.tables import parts
 from tieout_engine.tables.cells import Cell
 from tieout_engine.trace import answers, backward
 from tieout_engine.traces import Ending, Hop, Read, Trace
@@ -346,6 +347,31 @@ def test_days_that_others_read_too_and_many_staged_feeds_are_followed(tmp_path, 
     found = prove(book, cells, tested)
     assert (list(map(comparable, found)), crossed) == (list(map(comparable, expected)), [])
     assert (status(found[0]), found[1].computed) == ("proven", Decimal(-1))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("sql", [SHAPES["union"], OTHER_SHAPES["interest"]], ids=["recorded", "one by one"])
+def test_a_long_history_in_parts_is_not_copied_all_at_once(tmp_path, monkeypatch, sql):
+    book, copies = Book(tmp_path), []
+    for day in range(5):
+        book.build(sql, [(day + 30, "a", 11)] * (day != 2))
+        state = book.files[book.last]
+        rows = (tables.from_query(tmp_path, "part", f"FROM book LIMIT 1 OFFSET {n}", [state]) for n in range(11))
+        tree = build_tree(Part(proofs.stored(each).snapshot) for each in rows)
+        for name, listed in tree.lists.items():
+            store.save(name, [listed])
+        book.trace.tables[book.last].snapshot = tree.name
+    relation_of = parts.relation_of
+
+    def spy(*arguments):
+        path, source = relation_of(*arguments)
+        copies.append(path)
+        assert sum(each.exists() for each in copies) <= 4
+        return path, source
+
+    monkeypatch.setattr(testers, "MAX_OPEN", 1)
+    monkeypatch.setattr(parts, "relation_of", spy)
+    assert status(prove(book, book.cells(kinds="a"))[0]) == "proven"
 
 
 def test_a_bridge_shows_many_days_as_one_part_of_each_kind(tmp_path):
