@@ -98,9 +98,10 @@ def fold(steps: Steps, shown: Collection[str]) -> list[AnyStep | Fold]:
         for key in step.input_keys:
             owners[key] = max(owners[key], owners[step.key])
     nodes: list[AnyStep | Fold] = []
+    builds = {key for pair in steps.daily_builds.items() for key in pair if steps.by_key[key].table.run}
     # An owner comes before all that it owns.
     for owner, *under in grouped(in_order, lambda step: owners[step.key]).values():
-        days = sum(step.key in steps.daily_builds for step in under)
+        days = sum(step.key in builds for step in under)
         nodes += [owner, Fold(f"under-{owner.key}", under, days)] if len(under) > 1 else [owner, *under]
     return nodes
 

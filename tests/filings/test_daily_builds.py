@@ -72,7 +72,7 @@ def test_the_days_are_crossed_by_their_records_and_shown_as_one_box(bank, people
     assert (line["status"], line.runs[:-1], line.bridge) == ("proven", DAYS, {"source": 11108})
     assert line.rows == {("feed", key): amount for key, amount in ROWS}
     page = people.auditor.page(line.path)
-    assert "Open 3 daily builds: proven" in page
+    assert "Open 4 daily builds: proven" in page
     assert "2026-09-29" in people.auditor.page(line.path, **{"rows-filter": "d1"}).partition('id="rows"')[2]
 
 
