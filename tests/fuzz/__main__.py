@@ -9,7 +9,7 @@ from pathlib import Path
 
 import atheris
 
-with atheris.instrument_imports(include=["lineage_app"]):
+with atheris.instrument_imports(include=["lineage_app", "tieout_engine"]):
     from tests.fuzz.targets import TARGETS
     from tieout_engine.errors import Refused
 

@@ -5,8 +5,12 @@ import io
 import json
 import tempfile
 import zipfile
+import zlib
+from contextlib import suppress
 from datetime import UTC, date, datetime
 from pathlib import Path
+
+from pyroaring import BitMap64
 
 from lineage_app.formats import dbt
 from lineage_app.formats.filed_files.definitions import read_definition
@@ -20,6 +24,7 @@ from lineage_app.formats.run_log_sheets.rows import Namespaces
 from lineage_app.formats.run_log_sheets.runs import has_headings, run_logs_in
 from lineage_app.formats.run_logs import read_run_log
 from lineage_app.formats.secrets.masker import Masker
+from lineage_app.snapshots.lakes.deletion_vectors import MAGIC, vector_at
 from tests.filings.filed_files import files
 from tests.fuzz import seeds
 from tieout_engine.formats import json_text, part_lists
@@ -71,7 +76,20 @@ def csv_snapshots(content):
 
 
 def lists_of_parts(content):
-    assert part_lists.decode(content).encoded() == content
+    listed = part_lists.decode(content)
+    tree = part_lists.build_tree(listed.parts, listed.columns)
+    lists = {name: part_lists.decode(each) for name, each in tree.lists.items()}
+    leaves = part_lists.expand(lists[tree.name], lambda part: lists.get(part.name)).leaves
+    assert tuple(leaf.part for leaf in leaves if leaf.part.name) == listed.parts
+
+
+def deletion_vectors(content):
+    """The first byte is the count. The checksum is made right, since hardly any change would leave it so."""
+    count, vector = int.from_bytes(content[:1]), content[1:]
+    framed = len(vector).to_bytes(4) + vector + zlib.crc32(vector).to_bytes(4)
+    with suppress(ValueError):  # its caller makes a refusal of that
+        positions = list(vector_at(framed, 0, count))
+        assert (positions, len(positions)) == (sorted(set(positions)), count)
 
 
 def run_log_sheets(content):
@@ -107,7 +125,8 @@ _JSON = [json.dumps(each).encode() for each in (seeds.EVENT, seeds.RUN_LOG)]
 _LINES = b"\n".join(_JSON)
 _EVENT_FILES = [_LINES, b"INFO " + _LINES, gzip.compress(_LINES), _LINES.decode().encode("utf-16")]
 _PART = part_lists.Part(f"sha256:{'0' * 64}", "a/0", (part_lists.Constant("a", "DATE", None),), renamed=(("b", "c"),))
-_LIST = part_lists.PartList((_PART,), (Field("c", "DECIMAL(9,2)"),))
+_LIST = part_lists.PartList((_PART,) * 5, (Field("c", "DECIMAL(9,2)"),))
+_VECTORS = [BitMap64([0, 2, 2**32 + 1]), BitMap64(range(5, 200))]
 TARGETS = {
     events: _JSON,
     masking: _JSON,
@@ -115,6 +134,7 @@ TARGETS = {
     dbt_artifacts: [json.dumps(seeds.DBT).encode()],
     csv_snapshots: [seeds.SNAPSHOT.encode(encoding) for encoding in ("utf-8", "utf-16", "cp1252")],
     lists_of_parts: [_LIST.encoded()],
+    deletion_vectors: [bytes([len(each)]) + MAGIC + each.serialize() for each in _VECTORS],
     run_log_sheets: [seeds.SHEET.encode(), seeds.SHEET.encode("utf-16")],
     filed_files: [each.encode() for each in (files.TABLE, files.SDF, files.XBRL, files.BULK)],
     definitions: [seeds.DEFINITION.encode()],

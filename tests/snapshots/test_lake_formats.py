@@ -14,6 +14,7 @@ from deltalake import DeltaTable
 from django.utils import timezone
 from pyarrow import parquet
 from pyiceberg.types import StringType
+from pyroaring import BitMap64
 
 from lineage_app.core import s3
 from lineage_app.core.addresses import read_address
@@ -143,6 +144,7 @@ def test_a_deletion_vector_is_applied(folder, storage):
         ([0], {"cardinality": 2}, "should have 2"),
         ([0], {"offset": 2}, "checksum"),
         ([4], {}, "that the file does not have"),
+        (BitMap64(range(2**32)), {}, "that the file does not have"),
         ([0], {"pathOrInlineDv": "0" * 20}, "no such file"),
         ([0], {"pathOrInlineDv": "../.." + "0" * 20}, "cannot hold"),
         ([0], {"storageType": "p", "pathOrInlineDv": "file:/elsewhere/v.bin"}, "not under an allowed root"),

@@ -125,8 +125,8 @@ class Spool:
                 entry.unlink()
 
     def remove_unused_parts(self) -> None:
-        with suppress(FileNotFoundError):
-            for file in self.parts.iterdir():
+        for file in self.parts.glob("*"):
+            with suppress(FileNotFoundError):  # another sender has removed it
                 if file.stat().st_nlink == 1:
                     file.unlink()
 

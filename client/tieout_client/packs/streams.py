@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Iterator
 from datetime import datetime
+from itertools import islice
 from typing import NamedTuple
 
 from msgspec import UNSET, structs
@@ -10,7 +11,7 @@ from msgspec import UNSET, structs
 from tieout_client.packs import require
 from tieout_client.packs.journal import Entry
 from tieout_client.packs.runs import ReportedRun, run_of
-from tieout_engine.formats.part_lists import Part, PartList, read_list
+from tieout_engine.formats.part_lists import MAX_DEPTH, Part, PartList, read_list
 from tieout_engine.names import Field
 from tieout_engine.store import Store
 from tieout_engine.tags import TagKey
@@ -103,7 +104,8 @@ def has_its_batches(trace: Trace, key: str, reports: Reports, store: Store) -> b
     # A stated type could change what is read, and a column that is left out would not be compared.
     if not root or root.columns not in ((), tuple(Field(name, "") for name, _ in table.fields)):
         return False
-    return [part._replace(encoding="") for part in _entries(root, store)] == list(map(Part, named))
+    entries = islice(_entries(root, store), len(named) + 1)  # a few lists that repeat each other can have no end
+    return [part._replace(encoding="") for part in entries] == list(map(Part, named))
 
 
 def _named_by(hop: Hop, table: Table, reports: Reports, *, is_output: bool) -> list[str]:
@@ -111,10 +113,10 @@ def _named_by(hop: Hop, table: Table, reports: Reports, *, is_output: bool) -> l
     return [batch_of(table, reported, is_output=is_output).snapshot if reported else "" for reported in every]
 
 
-def _entries(listed: PartList, store: Store) -> Iterator[Part]:
+def _entries(listed: PartList, store: Store, depth: int = 1) -> Iterator[Part]:
     for part in listed.parts:
-        node = read_list(store.path_of(part.name)) if part.is_node else None
-        yield from _entries(node, store) if node and not node.columns else [part]
+        node = read_list(store.path_of(part.name)) if part.is_node and depth < MAX_DEPTH else None
+        yield from _entries(node, store, depth + 1) if node and node.parts and not node.columns else [part]
 
 
 def objections_to_link(trace: Trace, key: str, reports: Reports, others: list[ReportedRun]) -> Iterator[str]:

@@ -83,8 +83,9 @@ def _store_table(roots: Roots, folder: Address, table: LakeTable) -> tuple[str, 
                 part = Part(copies.copy(file), file.address.relative_to(folder))
                 parts.append(with_columns(part, table.columns, file, copy := store.path_of(part.name)))
             if file.deleted_rows and (rows := file.deleted_rows(copy)):
+                content = as_parquet(rows, copy)  # first, since it refuses a small vector of billions of rows
                 # Found by the positions, since the next release of pyarrow would write other bytes for them.
-                deletions[n] = sha256(rows.to_array().tobytes()), as_parquet(rows, copy)
+                deletions[n] = sha256(rows.to_array().tobytes()), content
         copies.look_up(key for key, _ in deletions.values())
         for n, deletion in deletions.items():
             parts[n] = parts[n]._replace(deleted=copies.write(*deletion))

@@ -7,7 +7,7 @@ import pyarrow as pa
 from pyarrow import parquet
 from pyroaring import BitMap64
 
-_MAGIC = (1681511377).to_bytes(4, "little")
+MAGIC = (1681511377).to_bytes(4, "little")
 
 
 def vector_at(content: bytes, offset: int, count: int) -> BitMap64:
@@ -21,9 +21,9 @@ def vector_at(content: bytes, offset: int, count: int) -> BitMap64:
 
 def read_vector(vector: bytes, count: int) -> BitMap64:
     """Returns the positions of the deleted rows. Raises ValueError unless there are as many as the table says."""
-    if not vector.startswith(_MAGIC):
+    if not vector.startswith(MAGIC) or vector == MAGIC:
         raise ValueError("A deletion vector has an unknown format")
-    if len(positions := BitMap64.deserialize(vector.removeprefix(_MAGIC))) != count:
+    if len(positions := BitMap64.deserialize(vector.removeprefix(MAGIC))) != count:
         raise ValueError(f"A deletion vector has {len(positions):,} rows, and should have {count:,}")
     return positions
 
