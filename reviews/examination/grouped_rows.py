@@ -65,17 +65,18 @@ class _Period:
 
 def group(lines: Sequence[FiledLine], by: Grouping, progress: Progress) -> Outcome:
     """Returns a file of the parts and one of their rows. `lines` has the line, and then any prior line."""
-    try:
-        periods = [_period_of(lines[0], by, progress)]
-    except Personal:
-        return Outcome(is_masked=True)
-    outcome = Outcome()
-    try:
-        with on_failure("Its rows could not be read."):
-            periods += [_period_of(prior, by, progress) for prior in lines[1:]]
-    except Unproven as unproven:
-        outcome.no_prior = unproven.verdict.reason
+    # One workspace for all of it, since a table in parts can be read only in the one that opened it.
     with filing_workspace(*(line.filing_id for line in lines)) as space:
+        try:
+            periods = [_period_of(lines[0], by, progress, space)]
+        except Personal:
+            return Outcome(is_masked=True)
+        outcome = Outcome()
+        try:
+            with on_failure("Its rows could not be read."):
+                periods += [_period_of(prior, by, progress, space) for prior in lines[1:]]
+        except Unproven as unproven:
+            outcome.no_prior = unproven.verdict.reason
         rows = _rows(periods, by.column, space)
         # With a secret, since a part's name is in addresses and the journal, and its value may be personal data.
         salt = values.literal(salted_hmac(__name__, str(lines[0].pk)).hexdigest())
@@ -93,7 +94,7 @@ def group(lines: Sequence[FiledLine], by: Grouping, progress: Progress) -> Outco
     return outcome
 
 
-def _period_of(line: FiledLine, by: Grouping, progress: Progress) -> _Period:
+def _period_of(line: FiledLine, by: Grouping, progress: Progress, space: Workspace) -> _Period:
     trace, cell = with_current_pii(line.proof.trace), line.proof.cell
     if cell.is_blank:
         return _Period(trace, PeriodTotal())
@@ -116,15 +117,14 @@ def _period_of(line: FiledLine, by: Grouping, progress: Progress) -> _Period:
         raise Unproven("The line cannot be followed back to all of its rows.")
     answer = cell.sides[by.side - 1].answer if by.side else cell.answer
     period = _Period(trace, _total(trace, cell, holders, by.side), answer, holders, labels=labels)
-    with filing_workspace(line.filing_id) as space:
-        period.contents = {key: open_content(trace.tables[key], space) for key in used}
-        for key in {*map(period.describing, holders)} - labels.keys() or keys:
-            period.column(key, by.column)
-        for holder, lookup in holders.items():
-            if lookup:
-                _require_one_value(period, holder, lookup, by.column, space)
-        if by.side:
-            _add_up_side(period, space)
+    period.contents = {key: open_content(trace.tables[key], space) for key in used}
+    for key in {*map(period.describing, holders)} - labels.keys() or keys:
+        period.column(key, by.column)
+    for holder, lookup in holders.items():
+        if lookup:
+            _require_one_value(period, holder, lookup, by.column, space)
+    if by.side:
+        _add_up_side(period, space)
     return period
 
 

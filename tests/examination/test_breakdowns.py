@@ -12,8 +12,9 @@ from lineage_app.graph.actions import tag_dataset
 from lineage_app.graph.models import Dataset
 from reviews.filings.models import Progress
 from tests.examination.looking import amounts, exported, journalled
-from tests.support.bank import NET, SOME_ENTRIES, Line, settle
+from tests.support.bank import ENTRIES, NET, SOME_ENTRIES, Line, settle
 from tests.support.closing import Close
+from tests.support.parts import in_parts
 from tests.support.sharing import shared
 from tieout_engine.tags import TagKey
 
@@ -217,3 +218,15 @@ def test_a_column_that_is_tagged_since_is_masked_until_a_cleared_reader_unmasks_
     people.preparer.api("GET", rows, expect=403)
     assert [(who, facts["columns"]) for who, facts in journalled("breakdown_unmasked")] == [("auditor", ["kind"])] * 2
     assert "debit" not in str(journalled("breakdown_unmasked") + journalled("rows_exported"))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("size", [2, 1], ids=["read where they lie", "joined into one file"])
+def test_a_source_in_parts_is_broken_down_beside_the_prior_periods(bank, ask, size):
+    for period, amount, value in [(JUNE, "1.00", "78.25"), (SEPTEMBER, "2.00", "79.25")]:
+        bank.parameters["reporting_date"] = period
+        rows = [*SOME_ENTRIES, ("e5", "b", "credit", amount)]
+        entries = in_parts(bank, "entries", ENTRIES, *(rows[at : at + size] for at in range(0, len(rows), size)))
+        bank.sql("report", NET.format("entries"), entries.upload(bank))
+        line = bank.file(value, period=period)
+    assert parts(ask(by(line, "account")), "amount", "prior_amount") == {"a": ("69.75", "69.75"), "b": ("9.50", "8.50")}
