@@ -259,3 +259,21 @@ def test_each_line_has_its_own_rows_and_unit(bank, desk, people):
         ("e4", -1),
     ]
     assert '<dd id="effect">€30.25</dd>' in people.risk_officer.page(f"/changes/{change['id']}")
+
+
+@pytest.mark.slow
+def test_a_change_to_one_of_two_jobs_that_write_a_table_leaves_the_others_runs(bank, desk, people):
+    opening, daily = "SELECT * FROM entries", "SELECT * FROM balances UNION ALL SELECT * FROM fees"
+    entries, fees = bank.source(), bank.source("fees", rows=[("f1", "a", "credit", "5.00")])
+    opened = bank.upload(bank.compute("balances", opening, entries))
+    job = {"namespace": "jobs", "name": "make_opening"}
+    bank.send(*(each | {"job": each["job"] | job} for each in bank.events(opened, entries, sql=opening)))
+    bank.sql("report", NET.format("balances"), bank.sql("balances", daily, opened, fees))
+    bank.file("82.25")
+    desk.baseline()
+    for name, sql, after in [("opening", CREDITS, "112.50"), ("balances", f"{daily} WHERE amount > 5", "77.25")]:
+        change = desk.propose(name, sql, "v2")
+        people.auditor.api("GET", restatement := f"/changes/{change}/restatement", expect=202)
+        settle()
+        restated = {"impact": bank.listed(restatement)}
+        assert impact(desk.change(change)) == impact(restated) == [(Decimal("82.25"), Decimal(after))]

@@ -21,7 +21,7 @@ def recompute(filing: Filing, logic: Logic, is_replaced: Callable[[Table], bool]
 
     With `is_replaced`, only the runs of the tables that it chooses are replaced, and only their lines are returned.
     """
-    datasets, replaces = substitutions.datasets_of(logic), is_replaced or substitutions.replaced_by(logic)
+    datasets, replaces = substitutions.datasets_of(logic), is_replaced or substitutions.replaced_by(logic, filing)
     assumptions: list[str] = []
 
     def substitute(filing: Filing, table: Table, trace: Trace) -> Table | None:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property, partial
 
 import msgspec
 from django.db import transaction
@@ -124,19 +124,21 @@ class _Measurement:
     is_against_approved: bool = True
 
     @cached_property
-    def _is_replaced(self) -> Callable[[Table], bool]:
-        return substitutions.replaced_by(self.logic)
+    def _replaced_in(self) -> Callable[[Filing], Callable[[Table], bool]]:
+        return cache(partial(substitutions.replaced_by, self.logic))
 
     def measure(self) -> Impact:
         datasets = substitutions.datasets_of(self.logic)
         return impact.measure(datasets, self._before, self._after, is_excused=_is_changing_too)
 
     def _after(self, filing: Filing, table: Table, trace: Trace) -> Table | None:
-        return substitutions.substitute_logic(table, self.logic, trace, filing) if self._is_replaced(table) else None
+        if not self._replaced_in(filing)(table):
+            return None
+        return substitutions.substitute_logic(table, self.logic, trace, filing)
 
     def _before(self, filing: Filing, table: Table, trace: Trace) -> Table | None:
         """Substitutes the approved version for unapproved logic, so a change that has run still shows its size."""
-        if not table.hop or not self._is_replaced(table) or _is_approved(table.hop):
+        if not table.hop or not self._replaced_in(filing)(table) or _is_approved(table.hop):
             return None
         if self.approved is None:
             self.is_against_approved = False

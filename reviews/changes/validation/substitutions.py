@@ -40,7 +40,7 @@ def substitute_logic(table: Table, logic: Logic, trace: Trace, filing: Filing) -
     if table.dataset_key not in written_by(logic):
         raise Unproven(f"This version does not write {quoted(table.name)}, which the line rests on.")
     read = {trace.tables[each.table].dataset_key: each for each in hop.reads}
-    if table.dataset_key in set(map(name_key, logic.inputs)) - read.keys() and _is_built_on(table):
+    if table.dataset_key in set(map(name_key, logic.inputs)) - read.keys() and _is_built_on(table, logic):
         return None  # a version that adds to the table takes over from the second build
     entity = {ENTITY: hop.parameters[ENTITY]} if ENTITY in hop.parameters else {}
     wanted = {PERIOD: hop.parameters.get(PERIOD, str(filing.period)), ENTITY: entity.get(ENTITY, filing.entity)}
@@ -48,10 +48,11 @@ def substitute_logic(table: Table, logic: Logic, trace: Trace, filing: Filing) -
     return structs.replace(table, hop=_hop(logic, reads, logic.parameters | entity), reconciliation_pk=None)
 
 
-def _is_built_on(table: Table) -> bool:
-    """Returns whether the job that wrote a table has since read it, as a daily build reads the one before."""
+def _is_built_on(table: Table, logic: Logic) -> bool:
+    """Returns whether a table's job, or the version's, has since read it, as a daily build reads the one before."""
     assert table.hop
-    return RunInput.objects.filter(dataset=table.dataset_pk, version=table.snapshot, run__job=table.hop.job_pk).exists()
+    is_builder = Q(run__job=table.hop.job_pk) | Q(run__job__key=name_key(logic.job))
+    return RunInput.objects.filter(is_builder, dataset=table.dataset_pk, version=table.snapshot).exists()
 
 
 def written_by(logic: Logic) -> set[str]:
@@ -65,9 +66,14 @@ def datasets_of(logic: Logic) -> set[str]:
     return written_by(logic) | aliases.with_other_names(written)
 
 
-def replaced_by(logic: Logic) -> Callable[[Table], bool]:
-    """Returns a test for the tables whose run the version would take the place of: its job's, or its outputs'."""
-    outputs = written_by(logic)
+def replaced_by(logic: Logic, filing: Filing) -> Callable[[Table], bool]:
+    """Returns a test for the tables whose run the version would take the place of: its job's, or its outputs'.
+
+    Where the filing rests on both its job and another that write one dataset, such as an opening load and a daily
+    merge, the other's runs stay.
+    """
+    own = RunOutput.objects.filter(run__job__key=name_key(logic.job), run__among=filing.run_ids())
+    outputs = written_by(logic) - aliases.with_other_names(own.values_list("dataset__key", flat=True).distinct())
 
     def is_replaced(table: Table) -> bool:
         run = table.run
