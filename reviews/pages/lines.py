@@ -163,6 +163,9 @@ def _sources_listing(request: HttpRequest, shown: FiledLine, steps: Steps) -> Li
         *_tests_column(steps),
         Column("Status", "badge", "status"),
     ]
+    read_for = shown.proof.trace.read_for()
+    if any(read_for[source.key] for source in steps.sources):
+        columns.insert(2, Column("Read for", lambda source: read_for[source.key]))
     return Listing(request, "sources", "Sources", sorted(steps.sources, key=lambda each: -each.rows), columns)
 
 

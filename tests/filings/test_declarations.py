@@ -144,5 +144,6 @@ def test_rows_from_two_snapshots_of_a_source_say_which_period_each_was_read_for(
     opening = bank.sql("opening", "SELECT * FROM entries", bank.source(rows=SOME_ENTRIES[:1]), parameters=JUNE)
     sql = "SELECT (SELECT sum(amount) FROM entries) - sum(amount) AS value FROM opening"
     bank.sql("report", sql, bank.source(), opening)
-    page = people.auditor.page(bank.file("1036.75").path)
+    page = people.auditor.page(path := bank.file("1036.75").path)
+    assert "Read for" in people.engineer.page(path)  # who sees the sources, and not their rows
     assert all(words in page for words in ("as read for 2026-06-30, bank", "as read for 2026-09-30, bank", "Read for"))
