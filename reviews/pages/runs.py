@@ -16,7 +16,8 @@ from lineage_app.graph.quality.tested_data import tests_around
 from lineage_app.proofs.items.queries import visible_pipelines
 from lineage_app.proofs.replays.models import Standing
 from lineage_app.proofs.replays.queries import visible_replays
-from lineage_app.snapshots.models import Snapshot, awaits_parts
+from lineage_app.snapshots.models import Miss, Snapshot, awaits_parts
+from lineage_app.snapshots.queries import PointerMention
 from reviews.changes.corrections.queries import correction_behind
 from reviews.pages import listings
 from tieout_engine.formats.encodings import is_code_page
@@ -46,7 +47,7 @@ def run(request: HttpRequest, run_id: int) -> HttpResponseBase:
         "replays": visible_replays(signed_in(request)).filter(run=shown)[:MAX_REPLAYS_SHOWN],
         "findings": visible_findings(signed_in(request), state=State.OPEN).filter(run=shown),
         "children": listings.runs(request, _children(shown), name="children", caption="Runs within it"),
-        "datasets": _datasets(request, [*shown.inputs.select_related("dataset").order_by("id"), *outputs]),
+        "datasets": _datasets(request, shown, [*shown.inputs.select_related("dataset").order_by("id"), *outputs]),
         "tests": tests_listing(request, tests_around(shown), "Tests"),
         "edges": listings.edges(request, shown.column_edges),
         "events": listings.events(request, shown.intakes.all()),
@@ -58,19 +59,27 @@ def _children(parent: Run) -> QuerySet[Run]:
     return Run.objects.filter(parent_key__in=[parent.key, *parent.sent_ids.values_list("key", flat=True)])
 
 
-def _datasets(request: HttpRequest, ports: list[RunDataset]) -> Listing:
+def _datasets(request: HttpRequest, shown: Run, ports: list[RunDataset]) -> Listing:
     known = Snapshot.objects.select_related("expired").annotate(is_waiting=awaits_parts())
     stored = known.in_bulk([port.snapshot for port in ports])
+    pointed = {port: PointerMention(shown.run_id, not isinstance(port, RunInput), port.pointer).key for port in ports}
+    misses = Miss.objects.in_bulk([key for port, key in pointed.items() if port.pointer])
 
     def state(port: RunDataset) -> str:
         if hasattr(stored.get(port.snapshot), "expired"):
             return "Expired"
         if (snapshot := stored.get(port.snapshot)) and snapshot.is_waiting:
             return "Some of its parts are not uploaded"
-        if snapshot and is_code_page(snapshot.encoding):
-            return f"Uploaded, and read as {snapshot.encoding} unless a csv_encoding tag says otherwise"
+        if snapshot:
+            arrival = f"Fetched from {masker().text(port.pointer)}" if port.pointer else "Uploaded"
+            if is_code_page(snapshot.encoding):
+                return f"{arrival}, and read as {snapshot.encoding} unless a csv_encoding tag says otherwise"
+            return arrival
         if port.snapshot:
-            return "Uploaded" if port.snapshot in stored else "Not uploaded"
+            return "Not uploaded"
+        if port.pointer:
+            miss = misses.get(pointed[port])
+            return f"Not fetched. {masker().text(miss.reason)}" if miss else "Not fetched"
         return "Not a snapshot" if port.version else "None named"
 
     columns = [

@@ -5,6 +5,7 @@ from itertools import permutations
 import pytest
 from django.db import transaction
 from django.utils import timezone
+from django.utils.html import escape
 
 from lineage_app.core.work.models import Work
 from lineage_app.core.work.tasks import do_pending
@@ -209,3 +210,17 @@ def test_a_pointer_waits_for_as_long_as_the_store_cannot_be_written(bank, export
     Work.objects.update(due_at=timezone.now())
     settle()
     assert store.path_of(RunInput.objects.get().snapshot).read_text() == "id\n1\n"
+
+
+@pytest.mark.slow
+def test_a_runs_page_says_why_its_pointer_was_not_fetched_and_then_where_it_was_fetched_from(bank, people, tmp_path):
+    (folder := tmp_path / "exports").mkdir()
+    bank.send(*quarter(bank, folder)[-1])
+    line, read = bank.file("77.25"), RunInput.objects.get()
+    address = read.run.get_absolute_url()
+    assert f"Not fetched. {escape(Miss.objects.get(is_output=False).reason)}" in people.auditor.page(address)
+    assert "Snapshot pointers says why" in people.auditor.page("/findings")
+    assert "that has not been fetched" in line["reason"]
+    allow_root(folder.as_uri(), actor=people.admin.user)
+    settle()
+    assert f"Fetched from {read.pointer}" in people.auditor.page(address)

@@ -88,7 +88,10 @@ def open_content(table: Table, space: Workspace, *, verify: bool = True, rows: r
     """
     name = quoted(table.name)
     if not table.snapshot:
-        raise Unproven(f"No snapshot of {name} was recorded. The pipeline has to name one in its event, and upload it.")
+        raise Unproven(
+            f"No snapshot of {name} was recorded. The pipeline has to name one in its event, and upload it. "
+            "If it gave a pointer or a lake table's version, that has not been fetched."
+        )
     if table.has_expired:
         raise Unproven(f"The snapshot of {name} has expired. Upload it again, if there is a copy.")
     if not table.is_stored:

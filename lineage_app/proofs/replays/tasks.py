@@ -28,6 +28,8 @@ from tieout_engine.traces import Trace
 from tieout_engine.verdicts import Fault, Status, Verdict
 
 SCHEDULED_AT_ONCE = 20
+# The reason is not repeated in a finding, since it can name a partition, whose value may be personal data.
+_WHY_NOT_FETCHED = "If it could not be, Lineage → Snapshot pointers says why."
 _KINDS = {
     Fault.LOGIC: FindingKind.REPLAY_MISMATCH,
     Fault.INPUT: FindingKind.SNAPSHOT_MISMATCH,
@@ -82,7 +84,7 @@ def _snapshot_causes(run: Run, trace: Trace) -> Iterator[Cause]:
     for key, table in trace.tables.items():
         name = f"{'output' if table.hop else 'input'} {quoted(table.name)}"
         if not table.snapshot and key in pointed_at:
-            yield cause(key, f"The pointer to the run's {name} has not been fetched.")
+            yield cause(key, f"The pointer to the run's {name} has not been fetched. {_WHY_NOT_FETCHED}")
         elif not table.snapshot:
             yield cause(key, f"The run names no snapshot of its {name}.")
         elif table.has_expired:
