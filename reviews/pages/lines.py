@@ -37,7 +37,7 @@ def line(request: HttpRequest, filing_id: int, code: str) -> HttpResponseBase:
     weakest = min(reversed(steps.by_key.values()), key=lambda step: list(Status).index(step.status), default=None)
     chosen = steps.by_key.get(request.GET.get("step", ""), weakest)
     unfolded, offers = "unfolded" in request.GET, declarations.offers(shown.since_signing or proof)
-    opened = request.GET.get("opened", "")
+    opened, read_for = request.GET.get("opened", ""), proof.trace.read_for()
     context = {
         "line": shown,
         "filing": shown.filing,
@@ -60,9 +60,9 @@ def line(request: HttpRequest, filing_id: int, code: str) -> HttpResponseBase:
         "folded_runs": _runs_listing(request, chosen),
         "faulty_rows": _faults_listing(request, shown, chosen),
         "hops": _hops_listing(request, steps),
-        "sources": _sources_listing(request, shown, steps),
+        "sources": _sources_listing(request, shown, steps, read_for),
         "reached": _reached_listing(request, shown),
-        **_rows(request, shown),
+        **_rows(request, shown, read_for),
     }
     return render_page(request, "pages/line.html", context, export_prefix=shown.export_prefix)
 
@@ -150,7 +150,7 @@ def _faults_listing(request: HttpRequest, shown: FiledLine, step: Step | None) -
     return Listing(request, "faults", "Rows at fault", rows, listing_columns(["Fault", "Run", *key]), page_size=25)
 
 
-def _sources_listing(request: HttpRequest, shown: FiledLine, steps: Steps) -> Listing:
+def _sources_listing(request: HttpRequest, shown: FiledLine, steps: Steps, read_for: dict[str, str]) -> Listing:
     is_sum = not shown.proof.cell.not_a_sum
 
     def its_rows(source: SourceStep) -> str | None:
@@ -163,7 +163,6 @@ def _sources_listing(request: HttpRequest, shown: FiledLine, steps: Steps) -> Li
         *_tests_column(steps),
         Column("Status", "badge", "status"),
     ]
-    read_for = shown.proof.trace.read_for()
     if any(read_for[source.key] for source in steps.sources):
         columns.insert(2, Column("Read for", lambda source: read_for[source.key]))
     return Listing(request, "sources", "Sources", sorted(steps.sources, key=lambda each: -each.rows), columns)
@@ -190,7 +189,7 @@ def _reached_listing(request: HttpRequest, shown: FiledLine) -> Listing:
     return Listing(request, "reached", "Rows reached", shown.proof.steps.reached, columns, has_controls=False)
 
 
-def _rows(request: HttpRequest, shown: FiledLine) -> dict[str, Any]:
+def _rows(request: HttpRequest, shown: FiledLine, read_for: dict[str, str]) -> dict[str, Any]:
     reader = signed_in(request)
     if not reader.can(Ability.READ_ROWS) or shown.proof.status == Status.PENDING or shown.filing.progress.expired_at:
         return {}
@@ -209,7 +208,6 @@ def _rows(request: HttpRequest, shown: FiledLine) -> dict[str, Any]:
         Column("Id", "key", "code", link=its_page),
         Column("Time", "occurred_at"),
     ]
-    read_for = shown.proof.trace.read_for()
     if any(read_for[key] for key, each in shown.proof.cell.sources.items() if each.rows):
         columns.insert(2, Column("Read for", lambda row: read_for[row.source], sort="source"))
     if not shown.proof.cell.not_a_sum:
