@@ -10,6 +10,7 @@ from django.utils import timezone
 
 from lineage_app.core.work.actions import request_work
 from lineage_app.graph.models import Run, RunOutput
+from lineage_app.graph.scope.models import ScopedRun
 from lineage_app.graph.traces import Tracer
 from lineage_app.proofs.replays.queries import reusable_proofs
 from reviews import flow
@@ -103,14 +104,25 @@ def test_a_pack_is_proven_without_the_servers_records(line, people, tmp_path):
     assert Downloaded(people.auditor, f"/filings/{line.filing}", tmp_path).verify("--prove").endswith(ALL_PROVEN)
 
 
-def test_tracing_again_checks_one_approved_day_for_all_that_are_alike(line, desk):
-    desk.baseline()
+def days_checked_on_tracing_again(line):
     request_work(TRACE_FILING, [line.filing])
     with pytest.MonkeyPatch.context() as patch:
         checked, request = set(), flow.request_work
         patch.setattr(flow, "request_work", lambda kind, keys: request(kind, keys) or checked.update(keys))
         settle()
-    assert {run.run_id for run in Run.objects.filter(pk__in=checked)} & set(DAYS) == {DAYS[0], PERIOD}
+    return {run.run_id for run in Run.objects.filter(pk__in=checked)} & set(DAYS)
+
+
+def test_tracing_again_checks_one_approved_day_for_all_that_are_alike(line, desk):
+    desk.baseline()
+    assert days_checked_on_tracing_again(line) == {DAYS[0], PERIOD}
+
+
+@pytest.mark.slow
+def test_a_day_is_not_checked_in_place_of_those_with_another_approval(line, desk):
+    desk.baseline()
+    ScopedRun.objects.filter(run__run_id=PERIOD).update(proposal_id=None)
+    assert days_checked_on_tracing_again(line) == {DAYS[0], DAYS[3], PERIOD}
 
 
 def test_a_day_that_builds_on_a_later_one_breaks_the_line(bank):

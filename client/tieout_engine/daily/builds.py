@@ -1,5 +1,7 @@
 """Finds the daily builds in a trace: the hops whose SQL reads the state in which an earlier run left its own table."""
 
+from collections.abc import Mapping
+
 from tieout_engine.tags import TagKey
 from tieout_engine.traces import Trace
 
@@ -30,12 +32,15 @@ def daily_builds(trace: Trace) -> dict[str, str]:
     return {key: state for key, state in before.items() if key in wanted}
 
 
-def repeated_runs(trace: Trace) -> set[int]:
-    """Returns the runs behind daily builds for which a later one has the same version, datasets, tags and names."""
+def repeated_runs(trace: Trace, approvals: Mapping[int, int | None]) -> set[int]:
+    """Returns the runs behind daily builds for which a later one has the same version, datasets, tags and names.
+
+    It also has to have the same one of the `approvals`, which are by run, since each approval has its own tags.
+    """
     last = {}
     for table in trace.tables.values() if daily_builds(trace) else ():
         if hop := table.run:
             tables = (table, *(trace.tables[read.table] for read in hop.reads))
             said = tuple((each.dataset_key, each.ending, *each.tags, *each.other_names) for each in tables)
-            last[hop.job_pk, hop.fingerprint, said] = hop.run_pk
+            last[hop.job_pk, hop.fingerprint, approvals.get(hop.run_pk), said] = hop.run_pk
     return trace.run_pks - set(last.values()) if last else set()

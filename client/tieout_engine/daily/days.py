@@ -62,7 +62,7 @@ class Days:
         record = self._stored.get(key)
         if not (record and record.summary.evidence == records.evidence_of(self._trace, key, inputs)):
             return None
-        if not self._is_intact(self._trace.tables[key].snapshot):
+        if not (record.summary.agrees_with(self._tested[key]) and self._is_intact(self._trace.tables[key].snapshot)):
             return None
         self._records[key] = record
         return records.columns_of(key, record.summary)

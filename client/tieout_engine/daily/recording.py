@@ -70,12 +70,13 @@ def _record(walk: Walk, key: str, hop: SqlHop, columns: Collection[int]) -> Reco
     assert state is not None
     evidence, files, before = records.evidence_of(trace, key, inputs), [], set(walk.space.shared.iterdir())
     traced: dict[int, TracedColumn | None] = dict.fromkeys(columns)
-    for n in sorted(columns):
+    # A line may ask for a column that a later day added.
+    traceable = {ROWS, *(n for n, name in enumerate(names) if name not in hop.found.doubts)}
+    for n in sorted(traceable.intersection(columns)):
         try:
             with on_failure("The column could not be traced."):
-                if n == ROWS or names[n] not in hop.found.doubts:
-                    traced[n], file = ColumnTracer(walk, key, hop, state, n, evidence).trace()
-                    files.append(file)
+                traced[n], file = ColumnTracer(walk, key, hop, state, n, evidence).trace()
+                files.append(file)
         except Unproven as unproven:
             if unproven.verdict.fault == Fault.LIMIT:  # it may pass the next time, so nothing is stored
                 raise

@@ -77,6 +77,11 @@ class Summary(Struct):
     # None for a column that was tried, and that a record cannot stand for.
     columns: dict[int, TracedColumn | None]
 
+    def agrees_with(self, tested: HopProof) -> bool:
+        """Returns False if another test under the same units found anything else, such as a new doubt."""
+        found = structs.replace(self.found, repeated_keys=0, repeated_in_rows=[])
+        return tested == found or tested.units_digest not in ("", found.units_digest)
+
 
 class Record(NamedTuple):
     summary: Summary

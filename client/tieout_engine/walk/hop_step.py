@@ -106,7 +106,7 @@ class _Crossing:
 
     def _check_key(self, hop: Tester) -> None:
         table = self.walk.tables[self.key]
-        reads_itself = any(self.walk.tables[each].dataset_key == table.dataset_key for each in self.inputs)
+        reads_itself = any(self.walk.tables[each].is_same_dataset(table) for each in self.inputs)
         if isinstance(hop, SqlHop) and reads_itself:
             with on_failure(f"The key of {quoted(table.name)} could not be tested."):
                 count, example = repeated_empty_keys(table, hop.output, self.space)

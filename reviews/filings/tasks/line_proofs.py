@@ -14,6 +14,7 @@ from lineage_app.core.work.queries import is_queued
 from lineage_app.core.work.registry import Blocks, handles
 from lineage_app.findings.models import Finding
 from lineage_app.graph.quality.tested_data import tests_in
+from lineage_app.graph.scope.models import ScopedRun
 from lineage_app.graph.streams import only_added_to
 from lineage_app.ingest import queries as intake
 from lineage_app.proofs.items.actions import SUMMARISE
@@ -79,11 +80,13 @@ def trace_filing(work: Work, lease: HeldLease) -> None:
     used = [group for group in groups if any(proof.status not in list(NoNumber) for proof in group.proofs)]
     run_ids = {pk for group in used for pk in group.trace.run_pks}
     causes = list(findings.causes_in(filing, sorted(proofs_in(groups), key=lambda proof: proof.line.position)))
-    tests = tests_in(Trace({key: table for group in used for key, table in group.trace.tables.items()}))
+    rests_on = Trace({key: table for group in used for key, table in group.trace.tables.items()})
+    tests = tests_in(rests_on)
     causes += failed_tests.causes_in(filing, used, tests)
     # So that a test's events are kept for as long as the filing is.
     _add_traced_runs(filing, {pk for some in tests.values() for each in some if (pk := each.result.run_id)})
-    repeated = repeated_runs(whole)
+    approvals = dict(ScopedRun.objects.filter(run__among=run_ids).values_list("run", "proposal_id"))
+    repeated = repeated_runs(rests_on, approvals)
     # A run with a finding is checked itself, so that the finding can close.
     repeated -= set(Finding.objects.filter(run__among=repeated, closed_at=None).values_list("run", flat=True))
     with lease.atomic():

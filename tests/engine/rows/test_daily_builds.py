@@ -301,6 +301,37 @@ def test_a_record_counts_only_with_its_own_evidence(tmp_path, crossed, monkeypat
 
 
 @pytest.mark.slow
+def test_a_doubt_that_a_later_replay_finds_sets_the_days_record_aside(tmp_path, crossed):
+    book, tested, middle = Book(tmp_path), {}, "book 2026-09-03"
+    for day in range(3):
+        book.build(SHAPES["union"], [(day + 30, "a", 11)])
+    assert status(prove(book, cells := book.cells(kinds="a"), tested)[0]) == "proven"
+    tested[middle] = structs.replace(tested[middle], doubts={"amount": Verdict(Status.RECORDED, "It differs.")})
+    assert (status(prove(book, cells, tested)[0]), crossed) == ("recorded", [middle])
+
+
+@pytest.mark.slow
+def test_a_column_that_a_later_day_added_is_no_fault_of_the_days_before(tmp_path, crossed, caplog):
+    book = Book(tmp_path)
+    for day in range(2):
+        book.build(SHAPES["union"], [(day + 30, "a", 11)])
+    book.build("SELECT *, NULL AS fee FROM book UNION ALL SELECT *, amount FROM feed", [(40, "a", 3)])
+    book.run("fees", "SELECT sum(fee) AS total FROM book", book.last, tags={})
+    [found] = prove(book, [Cell("fees", "total", {})])
+    assert (status(found), found.computed, crossed, caplog.text) == ("proven", 3, [], "")
+
+
+@pytest.mark.slow
+def test_empty_keys_are_found_where_a_build_reads_its_table_by_another_name(tmp_path):
+    book = Book(tmp_path, opening=0)
+    book.build("FROM book UNION ALL FROM feed", [(None, "a", 3), (None, "a", 3)])
+    before, after = book.trace.tables["opening"], book.trace.tables[book.last]
+    before.dataset_key, before.name, before.other_names, after.other_names = "other", "ledger", ["book"], ["ledger"]
+    [found] = prove(book, book.cells(kinds="a"))
+    assert (status(found), found.hops[book.last].repeated_keys) == ("recorded", 1)
+
+
+@pytest.mark.slow
 def test_a_lost_part_of_a_day_that_is_never_opened_breaks_the_line(tmp_path, crossed):
     book, tested = Book(tmp_path), {}
     for day in range(3):
