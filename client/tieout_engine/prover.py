@@ -13,6 +13,7 @@ from tieout_engine.walk.consolidation import consolidations_in
 from tieout_engine.walk.hop_step import cross_hop
 from tieout_engine.walk.sources import reach_source, with_unique_keys
 from tieout_engine.walk.state import Walk
+from tieout_engine.walk.streams import check_deliveries
 from tieout_engine.workspace import Workspace
 
 
@@ -55,6 +56,8 @@ def _follow(
     for done, key in enumerate(hops + sources, start=1):
         for consolidation in consolidations:
             consolidation.check(key)
+        if done == len(hops) + 1:  # all weights are at the sources
+            check_deliveries(walk)
         if not trace.tables[key].hop:
             reach_source(walk, key, is_unique=key in unique)
         elif not days.cross(walk, key) and (found := cross_hop(walk, key, tested.get(key))):

@@ -207,8 +207,14 @@ class Tracer:
         return lasts
 
     def _can_fold(self, write: RunOutput) -> bool:
-        """Returns False if each run's input has to be followed on its own: an export, or the table's earlier state."""
-        inputs = (self._ends[read] for read in self._inputs[write.run_id])
+        """Returns False if each run's input has to be followed on its own.
+
+        That is an export, the table's earlier state, or a file whose writer has to be of the run's own period.
+        """
+        reads = self._inputs[write.run_id]
+        if PERIOD in write.run.parameters and any(self._is_written(r) and not self._is_linked(r) for r in reads):
+            return False
+        inputs = (self._ends[read] for read in reads)
         return not any(each.ending is Ending.EXPORT or each.is_same_dataset(self._written[write]) for each in inputs)
 
     def _visit_batches(self, lasts: Mapping[RunOutput, Stretch]) -> _Step[list[Read]]:

@@ -8,6 +8,7 @@ from django.utils import timezone
 
 from lineage_app.core.work.models import Work
 from lineage_app.graph.models import Run
+from lineage_app.graph.traces import Tracer
 from lineage_app.ingest.tasks import graph_builds
 from lineage_app.proofs.replays.models import Replay
 from reviews.changes.tasks import run_approvals
@@ -115,6 +116,66 @@ def test_a_topic_that_is_the_system_of_record_can_deliver_a_message_twice(bank):
     line = stream.report(ROWS)
     assert (line["status"], line.rows) == ("proven", source_rows(ROWS, "topic"))
     proven_offline(bank, line)
+
+
+@pytest.mark.parametrize(("condition", "status"), [("TRUE", "proven"), ("note IS NULL", "recorded")])
+def test_a_consumer_may_begin_to_read_a_column_later_than_it_is_sent(stream, condition, status):
+    wider, noted = f"{COLUMNS}, note VARCHAR", [(*row, "new") for row in ROWS]
+    stream.run("send", stream.table("postings", noted, wider), stream.table("topic", noted, wider))
+    unread = [(*row, None) for row in ROWS[:4]]
+    stream.run("consume", stream.table("topic", ROWS[:4]), stream.table("entries", unread, wider))
+    again, stored = stream.table("topic", noted[3:], wider), stream.table("entries", noted[4:], wider)
+    stream.run("consume", again, stored, version="v2")
+    line = stream.report(unread + noted[4:], wider, f"{TOTAL} WHERE {condition} OR id > 4")
+    assert (line["status"], "depends on “note”" in line["reason"]) == (status, status == "recorded")
+
+
+def test_two_postings_with_one_key_are_not_one_that_came_again(stream):
+    legs = [(*row, "cash") for row in ROWS] + [(*ROWS[0], "fees")]
+    stream.run("send", stream.table("postings", legs, f"{COLUMNS}, account VARCHAR"), stream.table("topic", ROWS))
+    stream.consume(ROWS)
+    line = stream.report(ROWS)
+    assert (line["status"], "1 key in more than one row" in line["reason"]) == ("recorded", True)
+
+
+@pytest.mark.parametrize(("second", "status"), [(ROWS[6:], "proven"), (ROWS[4:], "recorded"), (ROWS[:6], "recorded")])
+def test_sql_that_drops_the_key_cannot_count_a_message_of_a_source_twice(bank, second, status):
+    stream = Stream(bank, topic=TAGS["topic"] | {"system_of_record": True, "amount": "amount"})
+    sums = [(1, total(ROWS[:6])), (2, total(second))]
+    for batch, row in zip((ROWS[:6], second), sums, strict=True):
+        sql = f"SELECT {row[0]} AS id, CAST(sum(amount) AS DECIMAL(18,2)) AS amount FROM topic"
+        stream.consume(batch, stores=[row], sql=sql)
+    line = stream.report(sums)
+    assert (line["status"], "was read more than once" in line["reason"]) == (status, status == "recorded")
+
+
+@pytest.mark.parametrize(("staged_for", "findings"), [(PERIOD, []), ("2026-06-30", ["period_mismatch"])])
+def test_a_loader_that_names_its_period_needs_that_periods_file(bank, staged_for, findings):
+    stream = Stream(bank, staged={"row_key": "id"})
+    for batch, *days in ((ROWS[:6], "2026-09-29", "2026-09-29"), (ROWS[6:], staged_for, PERIOD)):
+        staged, (staging, loading) = stream.table("staged", batch), ({"reporting_date": day} for day in days)
+        stream.run("stage", stream.table("postings", batch), staged, parameters=staging)
+        stream.run("load", staged, stream.table("entries", batch), parameters=loading)
+    assert (stream.report(ROWS)["status"], bank.findings()) == ("broken" if findings else "proven", findings)
+
+
+def test_the_verifier_counts_the_rows_on_their_way(bank, stream):
+    stream.send(ROWS[:8], ROWS[8:])
+    stream.consume(ROWS[:8])
+    pack = proven_offline(bank, stream.report(ROWS[:8]))
+    [link] = (key for key, hop in pack.read(LINE)["cell"]["hops"].items() if hop.get("on_their_way"))
+    hidden = pack.editing(LINE, {("cell", "hops", link, "on_their_way"): 0})
+    assert "4 rows on their way, and the pack says 0" in pack.refusal_of(hidden)
+    borrowing = pack.editing(LINE, {("trace", "tables", link, "hop", "fingerprint"): "of a job with declarations"})
+    assert "do not hold together" in pack.verify(content=pack.forged(borrowing), expect=1)
+
+
+def test_the_verifier_says_where_one_batch_stands_for_a_table_that_only_grows(bank, stream, monkeypatch):
+    monkeypatch.setattr(Tracer, "_is_linked", lambda tracer, read: False)
+    stream.send(ROWS[:6], ROWS[6:])
+    stream.consume(ROWS[6:])
+    pack = proven_offline(bank, stream.report(ROWS[6:]))
+    assert "that the one batch which was read is all of it" in pack.verify("--prove")
 
 
 def test_a_producer_that_names_no_input_proves_nothing(stream):
@@ -292,7 +353,7 @@ def test_the_verifier_notices_a_batch_that_was_left_out_or_added(bank, stream):
 
     # Without the last batch, and without what it read, the trace holds together.
     [source] = (key for key, each in trace.items() if each["name"] == "postings")
-    del trace[west], signed["cell"]["hops"][west]
+    del trace[west], signed["cell"]["hops"][west], signed["cell"]["hops"][link]["on_their_way"]
     trace[source] |= {"snapshot": trace[sent]["snapshot"], "batches": 2}
     trace[link]["hop"] |= {"reads": trace[link]["hop"]["reads"][:1], "link": {"order": [0, 0]}}
     forged = pack.editing(LINE, {("trace",): signed["trace"], ("cell",): signed["cell"]})

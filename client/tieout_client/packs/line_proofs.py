@@ -68,6 +68,9 @@ def _compare(pack: Pack, line: Line, proof: CellProof, other_rows: str | None) -
         raise Unproven(f"Its cell holds {proof.computed}, and the pack says {line.computed}.")
     if other_rows:
         raise Unproven(other_rows)
+    waiting, stated = (sum(hop.on_their_way for hop in each.hops.values()) for each in (proof, line.cell))
+    if waiting != stated:
+        raise Unproven(f"It has {counted(waiting, 'row')} on their way, and the pack says {stated:,}.")
     found, recorded = _totals(parts), _totals(line.bridge)
     for part in found | recorded:
         # Floating point can divide the same value a little differently between the parts.

@@ -88,6 +88,9 @@ class PremiseChecker:
                 if table.run.runs and reported.jobs and (hop.job_namespace, hop.job) not in reported.jobs:
                     yield f"The run {hop.run_id} is among those of {hop.job}, and is of another job."
                 accounts.append(reported.mentions_of(output.name, output.snapshot, is_output=True))
+            for read in (self._trace.tables[each.table] for each in table.run.reads):
+                if read.run and read.tag(TagKey.APPEND_ONLY):  # as in a trace from before there were links
+                    self.on_trust["that the one batch which was read is all of it"].add(read.name)
             if table.run.parents:
                 self.on_trust["that the subsidiaries which it reads had not left by the period's end"].add(table.name)
             if len(table.run.declared) > len(table.run.parents) and not self._has_its_fingerprint(table, table.run):

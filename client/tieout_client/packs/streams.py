@@ -68,7 +68,7 @@ def check_shape(trace: Trace) -> None:
         inputs = [trace.tables[read.table] for read in hop.reads] if hop else []
         if hop and table.link:
             require(inputs and all(map(table.is_same_dataset, inputs)), broken)
-            require(not (hop.sql or hop.items or hop.carried or hop.parameters or hop.runs), broken)
+            require(not (hop.sql or hop.items or hop.carried or hop.parameters or hop.runs or hop.fingerprint), broken)
             require(table.link.order or (len(inputs) == 1 and hop.reads[0].first_batch is not UNSET), broken)
         if hop and table.link and table.link.order:
             require(all(each.run for each in inputs) and all(read.first_batch is UNSET for read in hop.reads), broken)

@@ -13,6 +13,7 @@ from typing import Literal, NamedTuple
 from tieout_engine.choices import Choices
 from tieout_engine.sql.fingerprint import ENTITY, PERIOD
 from tieout_engine.tables.cells import Cell
+from tieout_engine.tags import TagKey
 from tieout_engine.text import quoted
 from tieout_engine.traces import Declared, Hop, Table, Trace
 
@@ -201,7 +202,7 @@ def _expected_of_input(output: Table, source: Table, own: _Expected) -> _Expecte
     if relations := _declared(output, source, "period"):
         known = [each for each in Relation if each in relations]
         own = own._replace(days=frozenset().union(*(each.days(day) for each in known for day in own.days)))
-    elif output.is_same_dataset(source):
+    elif output.is_same_dataset(source) and (not output.link or source.tag(TagKey.APPEND_ONLY)):
         own = own._replace(or_earlier=True)
     entities = _declared(output, source, "entity")
     return own._replace(entities=entities, is_named=False) if entities else own

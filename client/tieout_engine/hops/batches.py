@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
+from tieout_engine.checks.keys import rows_differ
 from tieout_engine.hops.keys import KeyedHop
 from tieout_engine.hops.matches import FaultyRows, MatchedHop, Side, differences, input_key, key_of, same_key
 from tieout_engine.text import counted, quoted
@@ -72,9 +73,8 @@ class BatchHop(MatchedHop):
     def _changed_on_delivery(self) -> FaultyRows:
         """Returns the rows that have an earlier delivery's key, and so may have been passed over, and other values."""
         pair, [source] = self.pair, self.inputs
-        carried = ", ".join(f"a.c{n}" for n in sorted(set(pair.carried.values())))
-        versions = f"SELECT min(_row) AS _row, ({key_of(pair, 0)}) AS key FROM {source.rows} a GROUP BY {carried}"
-        rows = f"SELECT max(_row) AS _row FROM ({versions}) GROUP BY key HAVING count(*) > 1"
+        differ = rows_differ(source.content, pair.carried.values())
+        rows = f"SELECT max(_row) AS _row FROM {source.rows} a GROUP BY {key_of(pair, 0)} HAVING {differ}"
         return FaultyRows("Altered", "was read again with other values", source, input_key(pair), rows)
 
 

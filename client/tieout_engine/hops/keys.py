@@ -80,7 +80,7 @@ class KeyedHop:
     def _not_carried(self, column: int) -> str:
         name = quoted(self.after.names[column])
         if self.hop.link:
-            return f"The line depends on {name}, which is not in every batch that was written."
+            return f"The line depends on {name}, which is not in every batch that was written and read."
         if self.reconciliation_pk:
             return f"Reconciliation {self.reconciliation_pk} leaves out {name}, and the line depends on it."
         return (

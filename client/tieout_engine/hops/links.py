@@ -13,7 +13,7 @@ from tieout_engine.traces import Trace
 from tieout_engine.verdicts import Check, Status, Unproven
 from tieout_engine.workspace import Workspace
 
-_READ_TWICE = "A row of {} was read more than once, and the line takes it each time, so it may be counted twice."
+READ_TWICE = "A row of {} was read more than once, and the line takes it each time, so it may be counted twice."
 
 
 class LinkHop(MatchedHop):
@@ -24,6 +24,8 @@ class LinkHop(MatchedHop):
         if not self._is_worked_out:
             _check_tags(inputs, output)
         super().__init__(trace, inputs, output)
+        for pair in self.pairs if output.table.batches else ():
+            pair.promised -= output.content.lacking  # a reader that leaves out a column has not altered it
         # The output's batches that a line can rest on, if not all. The rest are on their way too: they can finish
         # reading a batch, and do not have to finish one that they begin.
         self.in_use: Collection[int] | None = None
@@ -35,7 +37,7 @@ class LinkHop(MatchedHop):
         backward = super().follow_back(demand, space, used)
         for weights in (each for own in backward.inputs.values() for each in own.values() if self._has_repeats):
             twice = weights.moved(f"SELECT cell FROM ({weights.query}) GROUP BY cell, _row HAVING count(*) > 1")
-            backward.stop(twice.cells(space), _READ_TWICE.format(quoted(self.output.table.name)))
+            backward.stop(twice.cells(space), READ_TWICE.format(quoted(self.output.table.name)))
         return backward
 
     def _match(self, space: Workspace) -> str:

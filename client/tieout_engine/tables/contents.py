@@ -53,6 +53,8 @@ class Content:
     starts: Sequence[int] = ()
     # the first part with rows, if all are CSV,
     first_part: Table | None = None
+    # the columns that some part lacks, and so has as NULL,
+    lacking: frozenset[int] = frozenset()
     # and whether any part has a column that the table does not.
     has_unread_columns: bool = False
 
@@ -138,6 +140,7 @@ def _open_list(table: Table, space: Workspace, verify: bool, rows: range | None)
         legacy_instants=frozenset(n for n, each in enumerate(layout.columns) if each.type == INT96),
         source=source,
         starts=layout.starts,
+        lacking=frozenset(n for _, columns in layout.shapes for n, each in enumerate(columns) if each.is_absent),
         has_unread_columns=any(leaves_unread(*each) for each in layout.shapes),
         first_part=next((table_of(each.part, table) for each in files if is_csv and each.rows), None),
     )

@@ -44,6 +44,8 @@ class Column(NamedTuple):
     type: str
     # Over a part's file, with `constant_column` for each of its constants.
     sql: str
+    # A list states it, and the part lacks it.
+    is_absent: bool = False
 
     @property
     def read_as(self) -> str:
@@ -67,7 +69,7 @@ def matched(examples: Mapping[Shape, Part]) -> dict[Shape, list[Column]]:
             unlike = f"unlike {examples[first].called()}"
             raise BadInput(f"Its {examples[shape].called()} {' and '.join(said)}, {unlike}.")
     found: dict[Shape, list[Column]] = {shape: [] for shape in own}
-    for key, (name, _, _) in wanted.items():
+    for key, (name, *_) in wanted.items():
         common = _common_type(name, {columns[key].type: examples[shape] for shape, columns in own.items()})
         for shape, columns in own.items():
             found[shape].append(_as(columns[key], Field(name, common), examples[shape]))
@@ -89,17 +91,22 @@ def _columns_of(shape: Shape, part: Part) -> dict[str, Column]:
         folded(name): Column(name, INT96 if n in schema.legacy_instants else kind, values.name(name))
         for n, (name, kind) in enumerate(schema.columns)
     }
-    if hiding := [each.name for key, each in columns.items() if key == "file_row_number" or key.startswith("_tieout_")]:
-        raise BadInput(f"Its {part.called()} has a column named {quoted(hiding[0])}, which hides one of Tieout's own.")
+    _refuse_hiding(columns, part)
     if shape.renamed:
         present = ((folded(old), new) for old, new in shape.renamed if folded(old) in columns)
         columns = {folded(new): columns[old]._replace(name=new) for old, new in present}
     for n, (name, kind) in enumerate(shape.constants):
         columns[folded(name)] = Column(name, kind, _from_text(constant_column(n), kind))
     for stated in shape.stated:
-        absent = Column("", _NULL, "NULL")
+        absent = Column("", _NULL, "NULL", is_absent=True)
         columns = {folded(each.name): _as(columns.get(folded(each.name), absent), each, part) for each in stated}
+    _refuse_hiding(columns, part)  # a list gives names too
     return columns
+
+
+def _refuse_hiding(columns: Mapping[str, Column], part: Part) -> None:
+    if hiding := [each.name for key, each in columns.items() if key == "file_row_number" or key.startswith("_tieout_")]:
+        raise BadInput(f"Its {part.called()} has a column named {quoted(hiding[0])}, which hides one of Tieout's own.")
 
 
 def _from_text(text: str, kind: str) -> str:
@@ -136,7 +143,7 @@ def _as(column: Column, wanted: Field, part: Part) -> Column:
     """Returns the column under another name and type. Raises BadInput if a value could be changed unnoticed."""
     old, new, sql = column.type, wanted.type or column.type, column.sql
     if old == new:
-        return Column(wanted.name, new, sql)
+        return column._replace(name=wanted.name)
     before, after = values.exact_scale(old), values.exact_scale(new)
     if not (
         old == _NULL or (old, new) in _EXACT_CASTS or (before is not None and after is not None and before <= after)
@@ -146,5 +153,5 @@ def _as(column: Column, wanted: Field, part: Part) -> Column:
         sql = f"timezone('UTC', {sql})"
     elif (old, new) == ("BLOB", "VARCHAR"):  # text, from a writer that does not mark it
         sql = f"decode({sql})"
-    cast = Column(wanted.name, new, sql)
+    cast = column._replace(name=wanted.name, type=new)
     return cast._replace(sql=f"CAST({sql} AS {cast.read_as})")

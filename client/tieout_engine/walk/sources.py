@@ -63,8 +63,10 @@ def reach_source(walk: Walk, key: str, *, is_unique: bool) -> None:
         return
     try:
         with on_failure(f"The key of {quoted(table.name)} could not be tested."):
-            needs_no_test = is_unique or is_read_by_batch(walk, key)
-            repeated, example = (0, []) if needs_no_test else repeated_keys(table, content, walk.space)
+            by_batch = is_read_by_batch(walk, key)
+            repeated, example = (
+                (0, []) if is_unique else repeated_keys(table, content, walk.space, allows_copies=by_batch)
+            )
             record(tested := SourceProof(PROVEN, repeated_keys=repeated, repeated_in_rows=example))
             without_key = [] if key_columns(table, content) else [_NO_KEY.format(quoted(table.name))]
             for number, columns in carried.items():

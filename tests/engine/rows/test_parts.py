@@ -178,6 +178,11 @@ def test_a_column_named_as_duckdb_names_its_own_is_the_tables(shelf, either_way)
     assert shelf.rows(shelf.open(shelf.listed(entries))) == [(1, "x", 0, 0), (0, "x", 1, 1)]
 
 
+def test_a_list_cannot_give_its_rows_the_number_of_another_entry(shelf):
+    part = shelf.part("SELECT 1 id", constants=(Constant("_tieout_entry", "BIGINT", "9"),))
+    assert "hides one of Tieout's own" in shelf.refusal(shelf.listed([part])).reason
+
+
 def test_an_empty_table_needs_its_columns(shelf):
     content = shelf.open(shelf.listed([], [("id", "BIGINT")]))
     assert (content.types, shelf.rows(content)) == (["BIGINT"], [])

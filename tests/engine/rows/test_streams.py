@@ -2,6 +2,7 @@
 
 import random
 from dataclasses import dataclass, field
+from datetime import date
 from decimal import Decimal
 
 import pytest
@@ -12,6 +13,7 @@ from lineage_app.snapshots import store
 from tests.support import tables
 from tests.support.proofs import rows_in, stored
 from tests.support.streams import COLUMNS, ROWS, TOTAL, cut_at_random
+from tieout_engine.checks.periods import find_mismatches
 from tieout_engine.formats.part_lists import Part, build_tree
 from tieout_engine.prover import prove
 from tieout_engine.tables.cells import Cell
@@ -197,6 +199,15 @@ def test_a_fault_breaks_the_line_and_its_row_is_named(plant, tmp_path):
     proof = proof_of(pipeline, tmp_path)
     assert weakest(each.status for each in proof.verdicts) == Status.BROKEN
     assert (fault, str(STRANGER[0] if fault == "Invented" else row[0])) in named_in(proof)
+
+
+@pytest.mark.parametrize(("tags", "mismatched"), [(GROWS, []), ({"row_key": "id"}, ["written"])])
+def test_a_link_reaches_an_earlier_period_only_in_a_table_that_grows(tags, mismatched, tmp_path):
+    table = stored(tables.from_rows(tmp_path, "staged", COLUMNS, ROWS, tags=tags))
+    hop = Hop(1, "run", 1, "jobs", "stage", "v1", "f", {"reporting_date": "2026-06-30"}, "", "", None, None, 1)
+    trace = Trace({"written": structs.replace(table, hop=hop), "read": table.linked_to([Read("written")], [0])})
+    found = find_mismatches(trace, Cell("read", "amount", {}, date(2026, 9, 30)))
+    assert [each.table for each in found] == mismatched
 
 
 def _in_order(pipeline):
