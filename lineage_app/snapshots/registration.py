@@ -17,8 +17,8 @@ from lineage_app.journal.models import Entry
 from lineage_app.snapshots import store
 from lineage_app.snapshots.models import ExpiredSnapshot, Offer, Part, Snapshot
 from tieout_engine.formats.encodings import UNKNOWN, UnclearEncoding, encoding_of
+from tieout_engine.formats.parquet import is_parquet
 from tieout_engine.formats.part_lists import read_list
-from tieout_engine.tables.parquet_files import is_parquet
 
 # Any number that no other advisory lock of PostgreSQL's has.
 _LOCK = 0x7469656F7574

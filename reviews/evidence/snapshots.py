@@ -11,9 +11,9 @@ from lineage_app.snapshots.parts import links_down, reached, turned
 from tieout_client.packs.parts import LIST_SUFFIX, SNAPSHOTS
 from tieout_engine.digests import digest_of
 from tieout_engine.formats.items import Record, records_in
+from tieout_engine.formats.parquet import is_parquet
 from tieout_engine.formats.part_lists import is_list
 from tieout_engine.tables.contents import UnreadableCsv, open_content
-from tieout_engine.tables.parquet_files import is_parquet
 from tieout_engine.tags import TagKey
 from tieout_engine.traces import Table, Trace
 from tieout_engine.verdicts import Unproven

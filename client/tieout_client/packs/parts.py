@@ -6,10 +6,10 @@ from functools import cache
 from tieout_client.packs import BadPack, require
 from tieout_client.packs.members import Members
 from tieout_engine.errors import BadInput
+from tieout_engine.formats.parquet import is_parquet
 from tieout_engine.formats.part_lists import MAX_LIST_MB, Part, decode, expand, read_list
 from tieout_engine.sizes import MB
 from tieout_engine.store import Store
-from tieout_engine.tables.parquet_files import is_parquet
 
 SNAPSHOTS, LIST_SUFFIX = "snapshots/", ".json"
 

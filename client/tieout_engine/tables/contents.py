@@ -9,11 +9,12 @@ from tieout_engine.backends import values
 from tieout_engine.backends.values import parquet
 from tieout_engine.digests import digest_of
 from tieout_engine.errors import BadInput
+from tieout_engine.formats.parquet import is_parquet
 from tieout_engine.formats.part_lists import is_list
 from tieout_engine.sql.parser import folded
 from tieout_engine.tables import parts
 from tieout_engine.tables.conversion import TypeMismatch, as_parquet
-from tieout_engine.tables.parquet_files import is_parquet, schema_of
+from tieout_engine.tables.parquet_files import schema_of
 from tieout_engine.tables.part_columns import INT96, leaves_unread
 from tieout_engine.tables.part_layouts import layout_of, table_of
 from tieout_engine.text import quoted

@@ -22,13 +22,6 @@ class Schema(NamedTuple):
     legacy_instants: frozenset[int]
 
 
-def is_parquet(path: Path) -> bool:
-    with path.open("rb", buffering=0) as file:
-        start = file.read(64)
-    # A CSV's first column could be named PAR1, but it would not be followed by binary.
-    return start.startswith(b"PAR1") and any(byte < 9 or 13 < byte < 32 for byte in start)
-
-
 def _state_of(path: Path, space: Workspace) -> tuple[Path, int, int, int]:
     status = path.stat()
     return path, status.st_ino, status.st_size, status.st_ctime_ns

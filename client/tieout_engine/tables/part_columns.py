@@ -16,6 +16,14 @@ INT96 = "INT96"
 _NULL, _INSTANT = '"NULL"', "TIMESTAMP WITH TIME ZONE"
 _DIGITS = {"TINYINT": 3, "SMALLINT": 5, "INTEGER": 10, "BIGINT": 19}
 _MAX_DIGITS = 38
+# How the names of a lake's own columns start. They hold nothing of the bank's.
+_LAKE_COLUMNS = (
+    "_row_id",
+    "_row-id-col-",
+    "_row-commit-version-col-",
+    "_last_updated_sequence_number",
+    "_change_type",
+)
 # Besides exact numbers, the casts that lose nothing. A table format states whether its times have a zone.
 _EXACT_CASTS = {
     *((kind, "DOUBLE") for kind in ("FLOAT", "TINYINT", "SMALLINT", "INTEGER")),
@@ -79,7 +87,9 @@ def matched(examples: Mapping[Shape, Part]) -> dict[Shape, list[Column]]:
 def leaves_unread(shape: Shape, columns: Sequence[Column]) -> bool:
     """Returns whether such a part has a column that the table lacks, other than the ones that lakes add themselves."""
     constants = {folded(each.name) for each in shape.constants}
-    own = (name for name, _ in shape.schema.columns if not name.startswith("_") and folded(name) not in constants)
+    own = (
+        name for name, _ in shape.schema.columns if not name.startswith(_LAKE_COLUMNS) and folded(name) not in constants
+    )
     read = " ".join(each.sql for each in columns)
     return any(values.name(name) not in read for name in own)
 

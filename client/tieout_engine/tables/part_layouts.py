@@ -15,11 +15,12 @@ from tieout_engine.backends import values
 from tieout_engine.backends.base import LimitReached, QueryFailed
 from tieout_engine.digests import digest_of
 from tieout_engine.errors import BadInput
+from tieout_engine.formats.parquet import is_parquet
 from tieout_engine.formats.part_lists import Expanded, Part, PartList, expand, read_list
 from tieout_engine.names import Field
 from tieout_engine.sizes import MB
 from tieout_engine.tables.conversion import CONVERSION, as_one_parquet, as_parquet
-from tieout_engine.tables.parquet_files import Schema, is_parquet, schema_of, survey
+from tieout_engine.tables.parquet_files import Schema, schema_of, survey
 from tieout_engine.tables.part_columns import Column, Shape, matched
 from tieout_engine.tags import TagKey
 from tieout_engine.text import quoted

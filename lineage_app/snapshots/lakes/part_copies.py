@@ -16,7 +16,7 @@ from lineage_app.snapshots.pointer_targets import Roots
 from lineage_app.snapshots.registration import offer
 from tieout_engine.digests import digest_of
 from tieout_engine.errors import BadInput
-from tieout_engine.tables.parquet_files import is_parquet
+from tieout_engine.formats.parquet import is_parquet
 
 CHANGED = "The folder changed while it was being read."
 

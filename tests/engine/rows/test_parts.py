@@ -116,6 +116,12 @@ def test_constants_deletions_new_names_and_stated_columns(shelf, either_way):
     ]
 
 
+@pytest.mark.parametrize(("dropped", "is_noticed"), [("_ssn", True), ("ssn", True), ("_row_id", False)])
+def test_a_dropped_column_is_noticed_unless_the_lake_added_it(shelf, dropped, is_noticed):
+    listed = shelf.listed([shelf.part(f"SELECT 1 id, 2 {dropped}")], [("id", "INTEGER")])
+    assert shelf.open(listed).has_unread_columns == is_noticed
+
+
 def test_types_are_widened_so_that_nothing_is_rounded(shelf, either_way):
     pyarrow.parquet.write_table(pyarrow.table({"amount": pyarrow.nulls(1)}), draft := shelf.store.folder / "nulls")
     entries = [shelf.part("SELECT 12.5 amount"), shelf.part("SELECT 0.125 amount"), Part(shelf.store.add(draft))]
