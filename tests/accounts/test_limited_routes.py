@@ -40,6 +40,7 @@ def with_token(secret):
     return Client(headers={"Authorization": f"Bearer {secret}"})
 
 
+@pytest.mark.slow
 def test_a_limited_auditor_is_refused_every_route_that_is_not_declared_safe(people, requests):
     limit_access(people.auditor.user.pk, entities=["bank"], actor=people.admin.user)
     others, why = undeclared(requests, FOR_LIMITED_READERS), "more than your access covers"

@@ -186,6 +186,7 @@ def test_the_lists_for_an_audit_hold_every_change_and_the_runs_that_had_no_appro
     people.auditor.api("GET", "/audit/changes.csv?first=2027-01-01&last=2026-01-01", expect=400)
 
 
+@pytest.mark.slow
 def test_the_gate_asks_no_more_of_the_database_as_a_job_gathers_history(desk):
     def count():
         with CaptureQueriesContext(connection) as queries:
@@ -202,6 +203,7 @@ def test_the_gate_asks_no_more_of_the_database_as_a_job_gathers_history(desk):
     assert count() == before
 
 
+@pytest.mark.slow
 def test_asking_about_more_jobs_takes_no_more_queries(bank, desk):
     asked = []
 

@@ -83,6 +83,7 @@ def test_without_a_period_a_version_is_superseded_once_the_newer_one_has_run(des
     assert {desk.run(parameters={})} == flagged(desk)
 
 
+@pytest.mark.slow
 def test_a_version_with_relative_dates_may_run_again_for_any_period_that_it_made(desk):
     def quarter(first, last):
         return {"sql": f"{TOTAL} WHERE day >= '{first}'", "parameters": {"reporting_date": last}}

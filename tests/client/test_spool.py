@@ -59,6 +59,7 @@ def test_what_is_refused_for_good_is_set_aside_with_its_reason_and_holds_nothing
     assert [each.read_text() for each in spool.refused.glob("*.txt")] == ["Not this.\n"] * 2
 
 
+@pytest.mark.slow
 def test_a_pipeline_exits_although_the_server_never_answers(faulty_server, tmp_path):
     released = threading.Event()
     url = faulty_server(lambda path, body: (released.wait(), (503, b""))[1])
@@ -230,6 +231,7 @@ def test_a_process_that_ends_waits_for_a_server_that_is_storing_its_snapshot(fau
     assert spool.entries() == []
 
 
+@pytest.mark.slow
 def test_a_process_that_ends_waits_for_a_server_that_is_hashing_a_snapshot_it_has(faulty_server, tmp_path, monkeypatch):
     monkeypatch.setattr(outbox, "EXIT_SECONDS", 0.5)
     monkeypatch.setattr(sender, "BUSY_SECONDS", 0.5)
@@ -247,6 +249,7 @@ def test_a_process_that_ends_waits_for_a_server_that_is_hashing_a_snapshot_it_ha
     assert (client._destination.outbox.flush_before_exit(), spooled(client)) == (True, [])
 
 
+@pytest.mark.slow
 def test_a_process_that_ends_sends_what_others_left_while_it_had_the_turn(faulty_server, monkeypatch):
     monkeypatch.setattr(outbox, "EXIT_SECONDS", 1)
     monkeypatch.setattr(sender, "LINGER_SECONDS", 60)

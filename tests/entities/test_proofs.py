@@ -304,6 +304,7 @@ def test_a_line_of_one_entity_has_no_parts_by_entity(bank, people):
     assert "column: This field is required" in people.auditor.api("GET", f"{path}?namespace=a&name=b", expect=400).text
 
 
+@pytest.mark.slow
 def test_a_table_that_two_quarters_wrote_alike_is_linked_to_the_readers_own(group):
     group.of(north="bank")
     north = group.books("north", "10", "5")

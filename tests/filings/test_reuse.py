@@ -35,6 +35,7 @@ def test_confirming_a_source_and_revoking_that_replay_nothing(bank, desk, people
     assert line["status"] == "recorded"
 
 
+@pytest.mark.slow
 def test_a_replacing_draft_and_its_adjustment_reuse_the_proof_and_keep_its_files(bank, desk, engine_is_off):
     bank.simple_line()
     engine_is_off()
@@ -52,6 +53,7 @@ def test_a_proof_whose_file_of_rows_is_lost_is_not_reused(bank):
     assert bank.file("77.25").rows == NET_ROWS
 
 
+@pytest.mark.slow
 def test_a_hop_is_tested_once_for_the_same_evidence_unless_a_replay_is_asked_for(bank, people, replayed):
     staged = bank.sql("staged", "SELECT * FROM entries", bank.source())
     bank.sql("report", NET.format("staged"), staged)
@@ -216,6 +218,7 @@ def test_a_limit_that_a_period_mismatch_hid_is_not_kept(bank, desk, people, monk
     assert line["status"] == "proven"
 
 
+@pytest.mark.slow
 def test_a_run_that_fails_only_as_it_describes_its_input_overturns_its_replay_once(bank):
     staged = bank.code("staged", "FROM entries", bank.source(), tags={"row_key": "id"}, suffix="csv")
     report = bank.upload(bank.compute("report", NET.format("staged"), staged))

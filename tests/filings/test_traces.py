@@ -92,6 +92,7 @@ def test_a_run_that_turns_out_to_have_failed_takes_the_proof_with_it(bank):
     assert (line["status"], line.runs) == ("broken", [])
 
 
+@pytest.mark.slow
 def test_two_runs_that_vouch_only_for_each_other_prove_nothing(bank):
     entries = bank.source()
     copy = bank.sql("copy", COPY, entries)
@@ -107,6 +108,7 @@ def test_a_trace_that_is_cut_at_the_limit_is_not_proven(bank, monkeypatch):
     assert (line["status"], line["sources"][0]["ending"], line.rows) == ("recorded", "too_long", {})
 
 
+@pytest.mark.slow
 def test_the_run_is_the_last_successful_one_for_the_period_and_entity(bank):
     def run(run_id, **parameters):
         bank.sql("report", NET.format("entries"), bank.source(), run_id=run_id, parameters=bank.parameters | parameters)
@@ -146,6 +148,7 @@ def test_a_filing_made_before_its_runs_is_completed_by_them(bank):
     assert line["status"] == "proven"
 
 
+@pytest.mark.slow
 def test_a_filing_keeps_the_definition_that_it_was_made_with(bank):
     line = bank.simple_line()
     bank.define(dataset="staged", column="amount", where={"id": "e1"})
@@ -178,6 +181,7 @@ def test_an_end_that_reports_other_parameters_does_not_drop_the_period(bank):
     assert bank.file("77.25", runs=["q2"])["status"] == "broken"
 
 
+@pytest.mark.slow
 def test_a_job_that_only_declares_an_output_is_its_known_writer(bank):
     line = bank.simple_line()
     bank.send({"job": {"namespace": "jobs", "name": "loader"}, "outputs": [dataset("entries")]})

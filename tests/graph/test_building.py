@@ -72,6 +72,7 @@ def graph_after(engineer, batches):
     return graph
 
 
+@pytest.mark.slow
 def test_any_order_and_any_duplicates_give_the_same_graph(people):
     expected = graph_after(people.engineer, [HISTORY])
 

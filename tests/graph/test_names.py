@@ -55,6 +55,7 @@ def test_a_late_symlink_makes_one_dataset_and_a_signed_filing_keeps_its_view(ban
     assert "Also named" in people.auditor.page(Dataset.objects.get(name="staged").get_absolute_url())
 
 
+@pytest.mark.slow
 def test_a_system_of_record_that_a_job_writes_under_another_name_ends_no_trace(bank):
     bank.sql("report", TOTAL, bank.source())
     line = bank.file("1136.75")

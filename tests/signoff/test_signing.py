@@ -298,6 +298,7 @@ def test_the_ticks_of_whoever_then_signs_as_preparer_are_no_review(desk, people)
     assert desk.blockers(line) == ["1 line left to review"]
 
 
+@pytest.mark.slow
 def test_a_request_for_an_amendment_blocks_the_filing_until_another_takes_its_place(bank, desk, people):
     line = waived_line(desk)
 

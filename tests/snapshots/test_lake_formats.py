@@ -351,6 +351,7 @@ def test_a_manifest_that_is_cut_short_loses_no_delete(folder):
     assert "has no snapshot 12" in refusal(folder, 12)
 
 
+@pytest.mark.slow
 def test_reading_iceberg_loads_nothing_that_looks_for_a_catalog_or_credentials(tmp_path):
     (tmp_path / ".pyiceberg.yaml").write_text("catalog: [")
     code = "import django; django.setup(); import lineage_app.snapshots.lakes.iceberg"

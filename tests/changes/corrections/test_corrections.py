@@ -103,6 +103,7 @@ def test_a_manual_hop_is_documented_on_the_page(desk, people):
     assert "done by hand" in people.auditor.page(run.get_absolute_url())
 
 
+@pytest.mark.slow
 def test_an_approved_system_of_record_needs_no_second_review_and_outlasts_later_events(bank, desk, people, correct):
     bank.sql("report", TOTAL, entries := bank.source(system_of_record=None))
     line = bank.file("1136.75")

@@ -87,6 +87,7 @@ def test_the_page_proposes_sources_keys_and_money_columns_together(line, bank, d
     assert "nobody has confirmed" not in people.preparer.page(line.path)
 
 
+@pytest.mark.slow
 def test_a_confirmed_source_is_offered_a_key_on_its_page(line, desk, people):
     desk.decide(confirm(people.preparer, "invoices")["id"])
     page = f"/datasets/{pk('invoices')}"

@@ -94,6 +94,7 @@ def test_in_scope_a_tag_that_steers_traces_takes_two_people_and_no_new_approval_
     assert (tags(), desk.open_findings("unexpected_source")) == ({("amount", "amount"), ("pii", "id")}, [])
 
 
+@pytest.mark.slow
 def test_removing_a_wrong_export_tag_proves_the_line_whatever_events_say(bank, desk, remove):
     source = bank.source(export_of="nothing")
     bank.sql("report", TOTAL, source)

@@ -30,6 +30,7 @@ def test_a_part_that_cannot_start_says_why(tmp_path, arguments, variables, messa
     assert (refused.returncode, message in refused.stderr, "Traceback" in refused.stderr) == (1, True, False)
 
 
+@pytest.mark.slow
 def test_a_database_of_a_later_release_is_refused(db):
     MigrationRecorder(connection).record_applied("graph", "9999_later")
     with pytest.raises(CommandError, match="A later release"):

@@ -31,6 +31,7 @@ def test_each_row_has_the_rate_and_the_sign_of_its_own_arm(chain, t):
     assert (found.status, found.rows) == ("proven", expected), found.why
 
 
+@pytest.mark.slow
 def test_an_arm_is_not_worked_out_for_the_rows_of_another(chain, t):
     arms = case(30, lambda n: f"CASE WHEN id < 300 THEN a{n} * (1 // (k = {n})::INT) END")
     found = chain.line(f"SELECT sum({arms}) AS value FROM t", t)

@@ -52,7 +52,7 @@ def compared(chain, cells, alone):
     return together
 
 
-@pytest.mark.parametrize("seed", [0, 1])
+@pytest.mark.parametrize("seed", [0, pytest.param(1, marks=pytest.mark.slow)])
 def test_each_cell_of_a_form_gets_what_it_would_alone(chain, seed):
     (entries, fees), rng = sources(chain, seed), random.Random(seed)
     names = list(SCHEDULES)[seed::2]

@@ -27,6 +27,7 @@ def test_it_takes_a_second_person(old):
     assert not old.has(old.snapshot)
 
 
+@pytest.mark.slow
 def test_each_batch_is_journalled_and_names_what_it_took(old, monkeypatch):
     monkeypatch.setattr(dry_runs, "LISTED_AT_ONCE", 2)
     monkeypatch.setattr(expiries, "EXPIRED_AT_ONCE", 2)

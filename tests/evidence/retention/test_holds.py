@@ -89,6 +89,7 @@ def test_a_hold_stops_an_expiry_under_way_even_if_it_is_released(old, batches_do
     assert old.bank.listed("/retention/dry-runs")[0]["expiry"]["spared"] == 3 - batches_done
 
 
+@pytest.mark.slow
 def test_a_hold_keeps_a_file_that_has_expired_and_is_still_there(old):
     old.approve(old.propose())
     for _ in range(3):

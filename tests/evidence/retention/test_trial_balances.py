@@ -1,5 +1,7 @@
 """A trial balance expires with the last of its period's filings."""
 
+import pytest
+
 from lineage_app.snapshots import store
 from reviews.filings.ledger.models import TrialBalance
 from tests.evidence.integrity.superuser import ALL_IS_WELL, verdict
@@ -16,6 +18,7 @@ def is_stored(read):
     return {store.path_of(name).exists() for name in (read.stored_as, read.accounts_file)}
 
 
+@pytest.mark.slow
 def test_its_files_go_unless_a_filing_that_stays_has_the_same(archive):
     reads = []
     for years, balance in [(9, "5.00"), (8, "7.00"), (1, "7.00")]:

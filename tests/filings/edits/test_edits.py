@@ -58,6 +58,7 @@ def test_each_edit_has_a_state_and_each_failure_a_finding(close, desk):
     call_command("verify")
 
 
+@pytest.mark.slow
 def test_an_explanation_outlasts_a_refresh_until_its_values_change(close):
     def refresh():
         refresh_draft(Filing.objects.get(), actor=close.people.preparer.user)

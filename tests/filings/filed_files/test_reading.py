@@ -222,6 +222,7 @@ def test_what_cannot_be_read_is_refused_with_its_cause(make, refusal, words):
 
 @settings(max_examples=300)
 @given(st.sampled_from(list(SAVED)), st.integers(0, 5000), st.integers(0, 9), st.binary(max_size=4))
+@pytest.mark.slow
 def test_a_damaged_file_is_read_or_refused(way, at, lost, added):
     content = SAVED[way] if isinstance(SAVED[way], bytes) else SAVED[way].encode()
     at %= len(content)

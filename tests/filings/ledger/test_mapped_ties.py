@@ -92,6 +92,7 @@ def test_mapped_lines_tie_once_the_mapping_is_approved_and_there_is_a_trial_bala
     assert check_kept_files()
 
 
+@pytest.mark.slow
 def test_replacing_a_trial_balance_takes_a_second_person_and_stays_on_view(books, desk, people):
     desk.decide(books.map()["id"])
     books.give("40.25")
@@ -110,6 +111,7 @@ def test_replacing_a_trial_balance_takes_a_second_person_and_stays_on_view(books
         assert "The trial balance was replaced" in people.auditor.page(f"/filings/{books.filing}/{page}")
 
 
+@pytest.mark.slow
 def test_each_periods_trial_balance_is_found_in_the_pipeline_and_a_rerun_counts_after_a_refresh(books, desk):
     desk.decide(books.map(dataset=DATASET)["id"])
     assert "No event has named the dataset" in books.breaks[0]

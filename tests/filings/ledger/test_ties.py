@@ -47,11 +47,13 @@ def test_a_large_first_tolerance_takes_a_second_person(bank, rounding, balance, 
     assert bank.listed(f"/filings/{line.filing}/ledger/ties") == []
 
 
+@pytest.mark.slow
 def test_replacing_the_draft_is_no_way_to_retype_a_balance(bank):
     typed(bank, bank.simple_line(), 201)
     typed(bank, bank.file("77.25"), 202, balance="77.25")
 
 
+@pytest.mark.slow
 def test_replacing_the_draft_does_not_drop_a_break(bank, people):
     first = bank.simple_line()
     typed(bank, first, 201, balance="90.00")

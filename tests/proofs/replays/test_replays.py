@@ -102,6 +102,7 @@ def test_a_runaway_query_ends_with_a_finding_and_the_worker_goes_on(bank, settin
     assert (Work.objects.count(), bank.findings()) == (0, ["replay_stopped"])
 
 
+@pytest.mark.slow
 def test_the_schedule_finds_a_snapshot_that_rotted_and_the_line_stops_being_proven(bank):
     source = bank.source()
     bank.sql("report", NET.format("entries"), source)
