@@ -1,5 +1,6 @@
 """Stores snapshots, and manages the roots under which pointers are fetched."""
 
+import re
 from collections.abc import Iterable, Mapping
 
 import msgspec
@@ -28,6 +29,7 @@ from tieout_engine.names import Field
 
 # The kind of work, keyed by a run's key. Ingestion does it, since that knows the runs.
 FETCH_POINTERS = "snapshots.fetch_pointers"
+_PARTITION_VALUE = re.compile(r"(?<==)[^/“”]+(?=/)")
 
 
 def store_snapshot(
@@ -98,6 +100,8 @@ def record_capture(mention: PointerMention, name: str, size: int) -> None:
 
 
 def record_miss(mention: PointerMention, run_key: str, reason: str) -> None:
+    """Records why a pointer was not fetched. Every role reads that, so a path's partition values are left out."""
+    reason = _PARTITION_VALUE.sub("…", reason)
     Miss.objects.update_or_create(key=mention.key, defaults=mention._asdict() | {"run_key": run_key, "reason": reason})
 
 

@@ -101,6 +101,14 @@ def test_what_an_earlier_release_did_not_fetch_is_fetched_after_the_upgrade(bank
     assert line["status"] == "proven"
 
 
+def test_a_refusal_names_the_file_without_its_partitions_values(bank, lake):
+    version = folder(path := lake / "entries")
+    (path / "account=a/notes.csv").write_text("id\n1\n")
+    report_on(bank, path, version)
+    assert bank.file("77.25")["status"] == "recorded"
+    assert "entries/account=…/notes.csv” cannot be taken" in Miss.objects.get().reason
+
+
 def test_a_reader_of_another_version_is_not_linked(bank, lake):
     source, table = bank.source(), Delta(staged := lake / "staged")
     bank.send(*bank.events(named(staged, table.write()), source, sql="SELECT * FROM entries"))
