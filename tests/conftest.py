@@ -50,9 +50,11 @@ def pytest_collection_modifyitems(items):
     for item in items:
         marks, fixtures = {mark.name for mark in item.iter_markers()}, set(item.fixturenames)
         uses_database = {"db", "live"} & fixtures or "needs_postgresql" in marks
-        runs_once = uses_database and "one_database" in marks and "quick" not in marks
         has_costly_cases = "many_cases" in marks or "bank" in fixtures
         is_further_case = has_costly_cases and next(case_numbers[item.function]) % QUICK_CASE_STEP
+        needs_both = "live" in fixtures or "uses_database" in marks
+        is_slow_on_db = "db" in fixtures and (is_further_case or "slow" in marks) and not needs_both
+        runs_once = is_slow_on_db or (uses_database and "one_database" in marks and "quick" not in marks)
         if uses_database:
             item.add_marker("uses_database")
         if runs_once and has_postgresql:

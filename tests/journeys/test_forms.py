@@ -184,10 +184,12 @@ def test_a_page_that_refreshes_itself_keeps_what_is_being_typed(live, admin, sig
     page = sign_in(live, "admin", PASSWORD)
     page.route("**/policy", as_if_work_were_under_way)
     page.goto("/policy")
-    page.get_by_label("Days to decide").fill("77")
+    days = page.get_by_label("Days to decide")
+    # Playwright selects the old value and then types, and a refresh can come between the two.
+    eventually(lambda: days.fill("77") or days.input_value() == "77", "the typing")
     for _ in range(2):
         page.wait_for_event("requestfinished", lambda request: request.resource_type == "xhr")
-    expect(page.get_by_label("Days to decide")).to_have_value("77")
+    expect(days).to_have_value("77")
     page.unroute_all(behavior="ignoreErrors")
     page.close()
 
