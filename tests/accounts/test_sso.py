@@ -301,6 +301,7 @@ def test_neither_a_token_nor_a_role_just_lost_decides(provider, approval):
     assert not Decision.objects.exists()
 
 
+@pytest.mark.slow
 def test_a_filing_is_signed_the_same_way(provider, desk):
     line = waived_line(desk)
     typed = {"meaning": "prepared", "digest": desk.sign_off(line)["digest"]}

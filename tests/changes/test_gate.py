@@ -43,6 +43,7 @@ def test_a_label_alone_proposes_the_sql_that_ran_under_it(desk):
     assert unapproved_runs(desk) == set()
 
 
+@pytest.mark.slow
 def test_code_is_approved_by_its_label_and_its_stated_lineage(bank, desk):
     def run(origin):
         bank.send(*bank.events(dataset("entries", lineage={"amount": origin}), dataset("topic"), version="c1"))
@@ -61,6 +62,7 @@ def test_the_case_of_a_json_key_is_part_of_what_was_approved(desk):
     assert [desk.run(sql=sql) in unapproved_runs(desk) for sql in (approved, edited)] == [False, True]
 
 
+@pytest.mark.slow
 def test_no_approval_covers_code_that_declares_no_version(desk, people):
     run = desk.run("entries", None, ["topic"], version="")
     assert "neither SQL nor a version" in people.engineer.page("/new-baseline")
@@ -135,6 +137,7 @@ def test_an_emergency_runs_at_once_and_is_stopped_at_its_deadline(desk):
     assert (desk.gate("report", NEW)["allowed"], unapproved_runs(desk)) == (True, {"report-1"})
 
 
+@pytest.mark.slow
 def test_an_emergency_cannot_be_renewed_or_undo_a_rejection(desk, people):
     desk.decide(desk.propose("report", NEW, **EMERGENCY), "withdraw", by=people.engineer)
     desk.propose("report", NEW, **EMERGENCY, expect=409)
@@ -151,6 +154,7 @@ def test_a_run_that_reads_what_no_approved_version_reads_has_an_unexpected_sourc
     assert "scratch" in finding["message"]
 
 
+@pytest.mark.slow
 def test_the_tags_that_steer_a_trace_are_part_of_what_was_approved(desk):
     desk.baseline()
     desk.run(tags={"system_of_record": True})
@@ -163,6 +167,7 @@ def test_the_tags_that_steer_a_trace_are_part_of_what_was_approved(desk):
     assert desk.open_findings("unexpected_source") == []
 
 
+@pytest.mark.slow
 def test_a_baseline_takes_only_the_jobs_that_change_control_has_not_reached(desk, people):
     desk.run("entries", "SELECT * FROM raw", ["raw"])
     desk.decide(desk.propose("report", TOTAL), "reject")
@@ -236,6 +241,7 @@ def test_a_revocation_with_too_late_a_last_day_can_be_tightened_and_never_loosen
     assert (desk.gate("report", TOTAL)["allowed"], unapproved_runs(desk)) == (False, {"report-1"})
 
 
+@pytest.mark.slow
 def test_an_emergency_that_failed_stays_stopped_while_it_is_validated_again(bank, desk):
     bank.sql("report", TOTAL, bank.source())
     change = desk.propose("report", "SELECT sum(amont) AS value FROM entries", **EMERGENCY)
@@ -252,6 +258,7 @@ def test_an_emergency_that_was_returned_stays_stopped_when_it_is_submitted_again
     assert (desk.state(change), desk.gate("report", NEW)["allowed"]) == ("validated", False)
 
 
+@pytest.mark.slow
 def test_revoking_one_approval_of_a_version_ends_the_others_until_it_is_approved_again(desk):
     first, _ = desk.approved("report", TOTAL), desk.approved("report", TOTAL)
     desk.decide(first, "revoke")

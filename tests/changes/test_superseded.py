@@ -76,6 +76,7 @@ def test_sql_that_names_its_entity_has_a_version_for_each(desk):
     assert desk.gate("report", **of("bank"))["allowed"]
 
 
+@pytest.mark.slow
 def test_without_a_period_a_version_is_superseded_once_the_newer_one_has_run(desk):
     desk.approved("report", NEW)
     desk.run(parameters={})

@@ -37,6 +37,7 @@ def test_nothing_leaves_the_spool_until_tieout_itself_has_it(faulty_server, tmp_
     assert (client.flush(), len(client._destination.outbox.spool.entries())) == (False, 3)
 
 
+@pytest.mark.slow
 def test_the_sender_tries_again_by_itself(faulty_server, tmp_path):
     statuses, received = iter([503]), []
 

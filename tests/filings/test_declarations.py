@@ -47,6 +47,7 @@ def test_an_approved_read_proves_the_line_without_a_replay_until_it_is_revoked(b
     assert (of_june["status"], bank.findings()) == ("broken", ["period_mismatch"])
 
 
+@pytest.mark.slow
 def test_the_finding_and_the_hop_offer_the_form_filled_in(bank, desk, people, of_june):
     [finding] = desk.open_findings("period_mismatch")
     address = offered_form(people.preparer.page(f"/findings/{finding['id']}"))
@@ -84,6 +85,7 @@ def test_bad_declarations_are_refused_with_the_cause(bank, of_june):
         assert words in str(declare(bank, offer, **change, expect=400))
 
 
+@pytest.mark.slow
 def test_verify_finds_a_declaration_that_was_altered(bank, desk, of_june):
     [offer] = of_june["declarable"]
     desk.decide(declaration := declare(bank, offer))
@@ -129,6 +131,7 @@ def test_an_open_declaration_is_shown_in_place_of_the_offer_and_its_approver_see
     assert html.escape(UNINSURED) in people.auditor.page(declaration.get_absolute_url())
 
 
+@pytest.mark.slow
 def test_a_declaration_revoked_after_signing_is_named_beside_the_line(bank, desk, people):
     bank.sql("report", UNINSURED, bank.source())
     line = bank.file("999.00")

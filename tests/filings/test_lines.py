@@ -63,6 +63,7 @@ def test_an_amount_too_long_for_a_float_keeps_its_cents(bank):
     assert (line["status"], line["filed"], line["computed"]) == ("proven", amount, amount)
 
 
+@pytest.mark.slow
 def test_a_doctored_hop_breaks_the_line_and_no_rows_are_listed(bank):
     staged = bank.sql("staged", "SELECT * FROM entries", bank.source(), really="FROM entries WHERE id <> 'e3'")
     bank.sql("report", NET.format("staged"), staged)
@@ -71,6 +72,7 @@ def test_a_doctored_hop_breaks_the_line_and_no_rows_are_listed(bank):
     assert (line["status"], line.rows, line.bridge) == ("broken", {}, {"untraced": Decimal("69.75")})
 
 
+@pytest.mark.slow
 def test_a_doctored_table_that_only_filters_breaks_the_line_too(bank):
     accounts = bank.source("accounts", "id VARCHAR", [("a",), ("b",)])
     chosen = bank.sql("chosen", "SELECT id FROM accounts", accounts, really="SELECT 'a' AS id")
@@ -79,6 +81,7 @@ def test_a_doctored_table_that_only_filters_breaks_the_line_too(bank):
     assert bank.file("130.25")["status"] == "broken"
 
 
+@pytest.mark.slow
 def test_rows_are_all_listed_or_none(bank):
     other = bank.sql("other", "SELECT * FROM more", bank.source("more"), dialect="oracle")
     bank.sql("report", NET.format("(FROM entries UNION ALL FROM other)"), bank.source(), other)
@@ -104,12 +107,14 @@ def test_a_source_that_is_not_a_system_of_record_is_only_recorded(bank, tags, re
     assert reason in line["reason"]
 
 
+@pytest.mark.slow
 def test_a_later_event_cannot_turn_an_export_into_an_original(bank):
     bank.sql("elsewhere", "FROM entries", bank.source(export_of="old_core"))
     bank.sql("report", NET.format("entries"), bank.source(export_of=False))
     assert bank.file("77.25")["status"] == "recorded"
 
 
+@pytest.mark.slow
 def test_a_snapshot_that_arrives_late_completes_the_line(bank):
     entries = bank.source()
     staged = bank.compute("staged", "SELECT * FROM entries ORDER BY id DESC", entries)
@@ -123,6 +128,7 @@ def test_a_snapshot_that_arrives_late_completes_the_line(bank):
     assert (line["status"], line.rows) == ("proven", NET_ROWS)
 
 
+@pytest.mark.slow
 def test_a_snapshot_altered_in_the_store_breaks_the_line_until_it_is_sent_again(bank):
     entries = bank.source()
     bank.sql("report", NET.format("entries"), entries)
@@ -194,6 +200,7 @@ def test_a_key_that_looks_like_a_formula_stays_text(bank):
     assert bank.file("-1").rows == {("entries", "'=1+1"): 1, ("entries", "-5"): -2}
 
 
+@pytest.mark.slow
 def test_money_that_comes_through_an_untested_hop_is_not_credited_to_a_rate(bank):
     staged = bank.sql("staged", "SELECT * FROM entries", bank.source(), dialect="oracle")
     rates = bank.source("rates", "currency TEXT, rate DECIMAL(9,2)", [("EUR", "2")], amount=None)

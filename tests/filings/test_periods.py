@@ -113,6 +113,7 @@ def test_an_upstream_run_of_another_period_breaks_the_line_and_names_both_hops(b
     assert (finding["run_id"], finding["blocking"], [finding["declaration"]]) == (june, True, line["declarable"])
 
 
+@pytest.mark.slow
 def test_a_run_without_an_entity_serves_only_until_its_job_names_one(bank):
     source, anonymous = bank.source(), {"reporting_date": PERIOD}
     bank.sql("report", TOTAL, source, parameters=anonymous)

@@ -138,6 +138,7 @@ def test_no_kind_of_hop_is_tested_again_when_its_rows_are_followed_again(bank, m
     assert line["status"] == status
 
 
+@pytest.mark.slow
 def test_a_replay_that_reached_no_check_does_not_stand_for_the_hop(bank, monkeypatch):
     with monkeypatch.context() as failing:
         failing.delattr(SqlHop, "__init__")

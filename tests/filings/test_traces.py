@@ -83,6 +83,7 @@ def test_a_lost_event_breaks_the_line_until_it_arrives(bank):
     assert (line["status"], line.rows) == ("proven", NET_ROWS)
 
 
+@pytest.mark.slow
 def test_a_run_that_turns_out_to_have_failed_takes_the_proof_with_it(bank):
     entries = bank.source()
     report = bank.sql("report", NET.format("entries"), entries, run_id="pinned")

@@ -56,6 +56,7 @@ def test_a_stream_has_its_edges_drawn_and_claims_no_finished_snapshot(bank, peop
     )
 
 
+@pytest.mark.slow
 def test_an_event_of_15_mb_is_accepted(bank, people):
     wide = dataset("wide", lineage={f"c{n}": f"source.c{n}" for n in range(50)})
     wide["facets"]["plan"] = {"text": "x" * 15 * 1024 * 1024}

@@ -92,6 +92,7 @@ def test_search_finds_lines_datasets_jobs_columns_runs_and_snapshots(bank, peopl
         assert re.findall(r'<section id="(\w+)"', people.auditor.page("/search", q=text)) == found.split()
 
 
+@pytest.mark.slow
 def test_what_a_pipeline_sends_stays_text(bank, people):
     inputs = [dataset(MARKUP, fields={MARKUP: MARKUP}, tags={MARKUP: True}), dataset("=SUM(A1)")]
     described = {"sql": f"SELECT 1 AS x WHERE '{MARKUP}'", "parameters": {MARKUP: MARKUP}, "version": MARKUP}

@@ -55,6 +55,7 @@ def test_one_version_has_one_open_change(desk):
     assert f"Change {change} is already open" in desk.propose("report", f"{TOTAL};", "v2", expect=409)["detail"]
 
 
+@pytest.mark.slow
 def test_above_the_threshold_two_approve_and_an_edit_voids_the_first(desk, people):
     desk.policy(threshold="1000000")
     change = desk.propose("report", TOTAL)
@@ -76,6 +77,7 @@ def test_above_the_threshold_two_approve_and_an_edit_voids_the_first(desk, peopl
     assert [desk.gate("report", sql)["allowed"] for sql in (TOTAL, f"{TOTAL} WHERE true")] == [False, True]
 
 
+@pytest.mark.slow
 def test_a_returned_change_is_edited_by_its_proposer_alone_and_an_approved_one_by_nobody(desk, people):
     change = desk.propose("report", TOTAL)
     desk.decide(change, "return")
@@ -115,6 +117,7 @@ def test_on_the_page_a_wrong_password_keeps_the_comment_and_the_history_has_ever
     assert "<script>x" not in history + people.auditor.page(f"/changes/{change}")
 
 
+@pytest.mark.slow
 def test_an_edit_does_not_hide_who_wrote_a_version(desk, people):
     older, theirs = desk.propose("report", "SELECT 1"), desk.propose("report", TOTAL, author="risk_officer")
     desk.decide(theirs, "withdraw")
@@ -133,6 +136,7 @@ def test_an_author_who_is_named_afterwards_cannot_decide_on_a_waiver_or_a_baseli
     desk.decide(baseline, expect=403)
 
 
+@pytest.mark.slow
 def test_a_laxer_policy_does_not_reach_an_open_change_when_it_is_validated_again(desk):
     desk.policy(threshold="100")
     change = desk.propose("report", TOTAL)

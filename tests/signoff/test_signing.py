@@ -79,6 +79,7 @@ def test_nothing_is_signed_while_a_check_that_could_block_it_is_still_to_run(ban
     desk.sign(line, expect=409)
 
 
+@pytest.mark.slow
 def test_evidence_after_a_signature_is_shown_beside_it_and_blocks_the_next(bank, desk, people):
     line = shared(desk.ready_line)
     desk.sign(line)
@@ -155,6 +156,7 @@ def test_an_adjustment_that_stops_counting_leaves_the_effect_of_the_others(desk,
     assert (desk.state(second), desk.state(third), verdict()) == ("approved", "returned", ALL_IS_WELL)
 
 
+@pytest.mark.slow
 def test_a_question_is_carried_to_the_line_of_an_amendment_until_it_is_answered(bank, desk, people):
     desk.sign(signed := shared(desk.ready_line))
     question = people.auditor.api("POST", f"{signed.path}/questions", {"text": "Why so high?"}).json()["id"]
@@ -180,6 +182,7 @@ def test_a_waiver_leaves_the_queue_when_its_finding_closes(bank, desk, people):
     assert "Decide on waiver" not in people.risk_officer.page("/queue")
 
 
+@pytest.mark.slow
 def test_a_question_blocks_until_it_is_answered_and_policy_can_ask_for_a_tick_on_each_line(desk, people):
     shared(desk.ready_line)
     line = desk.bank.file("1000", rounding="1000")
@@ -253,6 +256,7 @@ def test_a_filing_that_does_not_foot_is_blocked(desk, people):
     assert "Does not foot" in people.auditor.page(f"/filings/{filing}")
 
 
+@pytest.mark.slow
 def test_a_run_that_joins_a_trace_after_a_signature_blocks_the_next_with_its_findings(bank, desk):
     line = waived_line(desk)
     desk.sign(line)
@@ -261,6 +265,7 @@ def test_a_run_that_joins_a_trace_after_a_signature_blocks_the_next_with_its_fin
     assert "Unapproved version: make_entries" in desk.blockers(line)
 
 
+@pytest.mark.slow
 def test_evidence_that_is_acknowledged_blocks_until_its_findings_are_known(bank, desk, people, monkeypatch):
     monkeypatch.setattr("reviews.signoff.blockers.USUAL_LAG", timedelta(0))
     line = waived_line(desk)

@@ -119,6 +119,7 @@ def test_an_approved_system_of_record_needs_no_second_review_and_outlasts_later_
     assert line["status"] == "recorded"
 
 
+@pytest.mark.slow
 def test_a_retired_middle_job_is_gone_from_today_and_kept_in_filings_and_the_past(bank, desk, people, correct):
     line = shared(bank.simple_line)
     desk.decide(correct("retire", job=job("make_staged"))["id"])
@@ -149,6 +150,7 @@ def test_an_early_date_does_not_hide_a_run_of_a_retired_job(desk, correct):
     assert [each["run_id"] for each in desk.open_findings("unapproved_version")] == [late]
 
 
+@pytest.mark.slow
 def test_a_wrong_symlink_is_undone_by_two_people_for_good_unless_that_is_revoked(bank, desk, people, correct):
     def send_topics():
         for name in ("payments", "clicks"):

@@ -103,6 +103,7 @@ def test_a_confirmed_source_is_offered_a_key_on_its_page(line, desk, people):
     assert tags() == {("invoices", "system_of_record", "")}
 
 
+@pytest.mark.slow
 def test_revoking_one_of_two_corrections_leaves_what_the_other_gave(line, desk, people):
     single = people.engineer.api(
         "POST", "/mends/system-of-record", {"reason": "Ours.", "dataset": named("invoices")[0]}
@@ -121,6 +122,7 @@ def test_nobody_approves_a_list_with_a_source_that_they_proposed_themselves(line
     desk.decide(confirm(people.preparer, "invoices", "invoice_lines")["id"], by=both_roles, expect=403)
 
 
+@pytest.mark.slow
 def test_what_cannot_be_confirmed_is_refused_with_the_cause(line, bank, desk, people):
     bank.send({"dataset": bank.source("people", pii="account", system_of_record=None).mention()})
     for names, columns, status, cause in [

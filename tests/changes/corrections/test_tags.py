@@ -77,6 +77,7 @@ def test_outside_scope_one_person_adds_and_removes_a_tag_but_never_unmasks(desk,
     assert tags() == {("pii", "id"), ("row_key", "id")}
 
 
+@pytest.mark.slow
 def test_in_scope_a_tag_that_steers_traces_takes_two_people_and_no_new_approval_of_the_version(desk, add, remove):
     desk.run(tags={"amount": "amount"})
     desk.bank.define()
@@ -110,6 +111,7 @@ def test_removing_a_wrong_export_tag_proves_the_line_whatever_events_say(bank, d
     assert line["status"] == "recorded"
 
 
+@pytest.mark.slow
 def test_revoking_a_correction_does_not_bring_back_an_earlier_one_that_was_reversed(desk, people, remove):
     def mark():
         body = {"dataset": named("entries")[0], "reason": "Ours."}

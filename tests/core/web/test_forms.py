@@ -284,6 +284,7 @@ def test_a_new_filing_replaces_only_the_draft_that_it_was_started_from(bank, pre
     assert "another filing in progress" in second.send().text
 
 
+@pytest.mark.slow
 def test_a_download_gives_the_zip_or_its_progress(bank, people):
     line, browser = shared(bank.simple_line), people.auditor.browser
     browser.get(address := f"/filings/{line.filing}/evidence")

@@ -53,6 +53,7 @@ def test_the_hop_says_what_differed(chain, entries):
     assert (found.status, found.hop.notes) == ("proven", ["Run again, “extra” differs in 1 row."])
 
 
+@pytest.mark.slow
 def test_a_tie_among_the_rows_of_a_table_that_only_labels_is_harmless(chain, entries):
     names = chain.source("names", "id INT, account TEXT, name TEXT", [(1, "a", "Ann"), (2, "a", "Anne")])
     latest = "SELECT * FROM names QUALIFY row_number() OVER (PARTITION BY account) = 1"
@@ -127,6 +128,7 @@ def test_a_hop_without_inputs_is_replayed(chain, entries, calendar):
     assert (found.status, set(found.rows or ())) == ("proven", FIRST_THREE), found.why
 
 
+@pytest.mark.slow
 def test_a_hop_without_inputs_can_be_contradicted_and_carries_no_money(chain, entries):
     sql = "SELECT * FROM (VALUES ('a', {})) m(account, amount)"
     total = "SELECT sum(m.amount) AS value FROM entries JOIN m USING (account)"
@@ -148,6 +150,7 @@ def test_rows_are_shown_as_far_back_as_they_can_be_followed(chain, ledger, entri
     assert (set(rows), sum(rows.values())) == ({("odd", "1"), ("fees", "1"), ("fees", "2")}, found.proof.computed)
 
 
+@pytest.mark.slow
 def test_a_hop_that_was_tested_on_the_same_evidence_is_not_replayed(chain, entries, monkeypatch):
     chain.run("result", "SELECT sum(amount) AS value, random() AS extra FROM entries WHERE id < 4", entries)
     with workspace() as space:

@@ -109,6 +109,7 @@ def test_an_honest_kink_is_proven(chain, kind, sql, keys):
     assert sorted(key for _, key in found.rows) == list(keys)
 
 
+@pytest.mark.slow
 def test_one_row_cannot_stand_for_its_equals_once_a_count_multiplies_it(chain):
     t = chain.source("t", "id INT, amount INT", [(1, 100), (2, 100)])
     grouped = chain.run("grouped", "SELECT amount, count(*) AS n FROM t GROUP BY amount", t)

@@ -118,6 +118,7 @@ def test_whole_cents_survive_parquet_which_stores_their_sum_as_a_double(tmp_path
     assert (cell.status, cell.rows) == ("proven", {("raw", "1"): 1050, ("raw", "2"): -25})
 
 
+@pytest.mark.slow
 def test_a_table_is_the_input_whose_name_ends_with_the_name_written(tmp_path, ledger):
     entries = from_query(tmp_path, "bank.raw.entries", "FROM entries WHERE id < 3", ledger, tags={"row_key": "id"})
     output = from_query(tmp_path, "result", "SELECT 130.25 AS value")

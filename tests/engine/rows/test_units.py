@@ -110,6 +110,7 @@ def test_a_constant_has_its_amount_and_the_rows_that_it_applied_to(chain, entrie
     assert found.rows == {("entries", "2"): Decimal("30.25"), ("entries", "4"): Decimal("7.5")}
 
 
+@pytest.mark.slow
 def test_units_pass_from_hop_to_hop(chain, entries, accounts):
     counts = chain.run("counts", "SELECT count(*) AS n, sum(amount) - 30 AS total FROM entries", entries)
     fee = chain.line("SELECT n * 5000 AS value FROM counts", counts)
@@ -125,6 +126,7 @@ def test_a_count_that_is_put_in_with_money_is_found(chain, entries):
     assert (found.status, "adds a count or a rate to money" in found.why) == ("recorded", True)
 
 
+@pytest.mark.slow
 def test_each_line_of_a_form_has_its_own_unit(chain, entries):
     sql = "SELECT 'a' AS line, sum(amount) AS value FROM entries UNION ALL SELECT 'n', count(*) FROM entries UNION ALL SELECT 'z', 0"
     chain.run("result", sql, entries)
@@ -176,6 +178,7 @@ def test_a_key_of_two_columns_repeats_only_if_both_do(chain, last, repeated):
     assert chain.line("SELECT sum(amount) AS value FROM t WHERE b = 2", t).proof.sources["t"].repeated_keys == repeated
 
 
+@pytest.mark.slow
 def test_the_last_digits_of_an_amount_must_not_choose_the_rows(chain):
     t = chain.source("t", "id INT, amount DECIMAL(18, 2)", [(1, 100_000_000), (2, 200_000_000)])
     sql = "SELECT id, amount / 1{} AS amount FROM t"

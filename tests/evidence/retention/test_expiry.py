@@ -49,6 +49,7 @@ def test_each_batch_is_journalled_and_names_what_it_took(old, monkeypatch):
     assert not Listed.objects.exists()
 
 
+@pytest.mark.slow
 def test_it_removes_nothing_that_its_dry_run_did_not_list(old):
     proposal = old.propose()
     with old.years_ago(3):
@@ -82,6 +83,7 @@ def test_a_longer_policy_stops_an_expiry_under_way_even_if_it_is_shortened_again
     assert old.has(old.snapshot)
 
 
+@pytest.mark.slow
 def test_a_filing_made_after_the_approval_keeps_what_it_rests_on(old):
     old.approve(old.propose())
     old.one_batch()
@@ -161,6 +163,7 @@ def test_the_command_only_makes_dry_runs(old):
     assert old.has(old.snapshot)
 
 
+@pytest.mark.slow
 def test_all_of_it_can_be_done_on_the_pages(old):
     admin, preparer = old.people.admin, old.people.preparer
     assert "5 to 100 years" in admin.browser.post("/retention", {"years": 3, "analytics_days": 90}).text

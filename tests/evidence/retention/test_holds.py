@@ -53,6 +53,7 @@ def test_a_hold_on_periods_keeps_their_runs_without_a_filing(archive):
     assert [archive.has_events(run) for run in held + free] == [True, True, False, False, False]
 
 
+@pytest.mark.slow
 def test_a_hold_on_a_run_keeps_those_within_it_and_a_hold_on_its_job_their_filings_too(archive):
     with archive.years_ago(8):
         dag = Run.objects.get(run_id=archive.run("dag", parameters={"reporting_date": "2001-03-31"}))
@@ -121,6 +122,7 @@ def test_a_file_that_a_hold_keeps_stays_when_another_filing_that_shares_it_expir
     assert rows.exists()
 
 
+@pytest.mark.slow
 def test_a_release_adds_nothing_to_an_expiry_and_the_next_approver_is_told(old):
     with old.years_ago(2):
         old.run("dashboard")

@@ -50,6 +50,7 @@ def test_a_dry_run_counts_bytes_names_filings_and_removes_nothing(old):
     assert old.has(old.snapshot)
 
 
+@pytest.mark.slow
 def test_the_term_runs_from_the_last_signature(old):
     with old.years_ago(6):
         old.desk.waive_all()
@@ -71,12 +72,14 @@ def test_an_amendment_on_other_runs_keeps_the_filing_that_it_amends(old):
     assert old.found() == {}
 
 
+@pytest.mark.slow
 def test_a_run_that_a_later_filing_rests_on_stays(old):
     with old.years_ago(1):
         old.file(runs=[old.run_id])
     assert old.found() == {"filings": 1}
 
 
+@pytest.mark.slow
 def test_a_snapshot_that_a_later_run_read_stays(old):
     with old.years_ago(0.5):
         old.run("dashboard", "a_copy", old.snapshot)

@@ -100,6 +100,7 @@ def test_columns_named_like_secrets_are_proven_and_a_masked_query_is_not(bank, c
     assert bank.file("5")["status"] == status
 
 
+@pytest.mark.slow
 def test_an_approval_and_an_event_from_before_masking_still_match_what_is_sent_now(desk, bank):
     desk.in_scope()
     with as_release_1_0_0():

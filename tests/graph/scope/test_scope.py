@@ -78,6 +78,7 @@ def test_a_job_put_in_scope_by_hand_leaves_only_with_a_second_person(bank, desk,
     desk.decide(removal, "revoke", expect=409)
 
 
+@pytest.mark.slow
 def test_a_dataset_that_feeds_a_line_stays_and_one_that_no_longer_does_can_leave_for_good(bank, desk, people):
     desk.run("staged", "SELECT * FROM entries")
     desk.run("report", "SELECT 1 FROM staged", ["staged"])

@@ -163,6 +163,7 @@ def test_two_jobs_with_one_run_id_are_a_gap_and_a_job_that_is_renamed_is_not(ban
     assert gaps(bank) == ["conflicting_outcome"]
 
 
+@pytest.mark.slow
 def test_a_failed_child_contradicts_a_complete_run_until_it_is_retried(bank):
     def child(output, outcome):
         events = bank.events(dataset(output), dataset("entries"), outcome=outcome)

@@ -73,6 +73,7 @@ def test_a_missing_snapshot_is_a_finding_until_it_arrives(bank):
     assert [each["blocking"] for each in bank.listed("/findings?state=closed")] == [False]
 
 
+@pytest.mark.slow
 def test_scope_spreads_to_a_run_that_arrives_later_and_a_late_snapshot_is_a_finding(bank):
     in_scope(bank, "report")
     source = bank.source()
@@ -139,6 +140,7 @@ def test_a_request_replays_each_run_of_a_filing_once_and_proves_its_lines_again(
     assert "2 of 2 runs reproduced" in people.auditor.page(f"/filings/{line.filing}")
 
 
+@pytest.mark.slow
 def test_a_run_that_once_failed_its_replay_is_not_proven_by_passing_later(bank, people, monkeypatch):
     bank.sql("report", NET.format("entries"), bank.source())
     with monkeypatch.context() as unlucky:
