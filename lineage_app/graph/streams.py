@@ -2,10 +2,12 @@
 
 from collections.abc import Collection, Iterable, Sequence
 from datetime import datetime
+from itertools import chain
 from operator import itemgetter
 from typing import NamedTuple
 
 from django.db.models import Exists, Min, OuterRef, Q, QuerySet
+from msgspec import structs
 
 from lineage_app.core.batches import grouped
 from lineage_app.formats.events import SNAPSHOT_NAME
@@ -13,11 +15,12 @@ from lineage_app.graph import aliases
 from lineage_app.graph.models import Dataset, ItemEvidence, Run, RunInput, RunOutput, RunState
 from lineage_app.graph.quality.models import QualityResult
 from lineage_app.graph.tags import metadata_of_each
-from lineage_app.snapshots.actions import store_list
-from lineage_app.snapshots.queries import snapshot_statuses
-from tieout_engine.formats.part_lists import Part
+from lineage_app.snapshots.actions import store_trees
+from lineage_app.snapshots.queries import SnapshotStatus, snapshot_statuses
+from tieout_engine.formats.part_lists import Part, Tree, build_tree
 from tieout_engine.names import Field
 from tieout_engine.tags import TagKey
+from tieout_engine.traces import Table
 
 # Runs that agree in all of these, and in what they say of their inputs, give the same hop but for their snapshots.
 _ALIKE = ("dataset", "description", "column_map", "run__version", "run__declared_version", "run__parameters")
@@ -36,14 +39,26 @@ class Batch(NamedTuple):
     read: Sequence[str]
 
 
-class Stretch(NamedTuple):
+class BatchGroup(NamedTuple):
     """Batches that one hop stands for, which need not be consecutive."""
 
     batches: list[Batch]
     is_folded: bool
 
-    def unfolded(self) -> list["Stretch"]:
-        return [Stretch([each], is_folded=False) for each in self.batches]
+    def unfolded(self) -> list["BatchGroup"]:
+        return [BatchGroup([each], is_folded=False) for each in self.batches]
+
+
+class BatchList(NamedTuple):
+    """A snapshot that Tieout has made, which lists the snapshots of some batches."""
+
+    name: str
+    status: SnapshotStatus
+    size: int
+
+    def of(self, table: Table) -> Table:
+        """Returns the table with this snapshot."""
+        return structs.replace(table, snapshot=self.name, **self.status._asdict(), batches=self.size)
 
 
 def is_plain_code(run: str = "") -> Q:
@@ -53,7 +68,7 @@ def is_plain_code(run: str = "") -> Q:
     return Q(**{f"{at}script": None, f"{at}is_manual": False, f"{at}conflicts": []}) & ~Q(has_items)
 
 
-def stretches_of(dataset: Dataset, wanted: Q, snapshots: Collection[str] | None = None) -> list[Stretch]:
+def batch_groups(dataset: Dataset, wanted: Q, snapshots: Collection[str] | None = None) -> list[BatchGroup]:
     """Returns a dataset's wanted batches, or only the last that wrote each of some `snapshots`."""
     writes = RunOutput.objects.filter(wanted, dataset__in=aliases.ids_of(dataset), state=RunState.COMPLETE)
     listed = writes.annotate(is_plain=is_plain_code("run")).order_by("written_at", "run__key", "dataset__key")
@@ -64,28 +79,33 @@ def stretches_of(dataset: Dataset, wanted: Q, snapshots: Collection[str] | None 
         rows = [row for row in rows if last.get(row[3]) == row[0]]
     inputs = RunInput.objects.filter(run__among=[row[1] for row in rows]).order_by("dataset__key")
     reads = grouped(inputs.values_list("run", "version", "dataset", "description"), itemgetter(0))
-    found: dict[object, Stretch] = {}
+    found: dict[object, BatchGroup] = {}
     for position, (pk, run, run_id, version, is_plain, *alike, parameters) in enumerate(rows):
         key = (*alike, *sorted(parameters.items()), *(each[2:] for each in reads[run])) if is_plain else pk
         if key not in found:
-            found[key] = Stretch([], bool(is_plain))
+            found[key] = BatchGroup([], bool(is_plain))
         found[key].batches.append(Batch(position, pk, run, run_id, version, [each[1] for each in reads[run]]))
     return list(found.values())
 
 
-def order_of(stretches: Sequence[Stretch]) -> list[int]:
-    """Returns the number of each batch's stretch, oldest batch first."""
-    placed = ((batch.position, number) for number, each in enumerate(stretches) for batch in each.batches)
+def order_of(groups: Sequence[BatchGroup]) -> list[int]:
+    """Returns the number of each batch's group, oldest batch first."""
+    placed = ((batch.position, number) for number, each in enumerate(groups) for batch in each.batches)
     return [number for _, number in sorted(placed)]
 
 
-def snapshot_of_batches(versions: Sequence[str], columns: Iterable[Field] = ()) -> str:
-    """Stores the list of these snapshots, and returns its name. There is none if any of them is not a snapshot."""
-    if not all(map(SNAPSHOT_NAME.fullmatch, versions)):
-        return ""
-    stored = snapshot_statuses(versions)
-    parts = (Part(name, encoding=stored[name].encoding or "") for name in versions)
-    return store_list(parts, [Field(name, "") for name, _ in columns])
+def snapshots_of_batches(lists: Sequence[Sequence[str]], columns: Iterable[Field] = ()) -> list[BatchList]:
+    """Stores each list of snapshots as one. A list has no name if any of its entries is not a snapshot."""
+    stored, names = snapshot_statuses(chain(*lists)), [Field(name, "") for name, _ in columns]
+    trees = [
+        build_tree((Part(name, encoding=stored[name].encoding or "") for name in versions), names)
+        if all(map(SNAPSHOT_NAME.fullmatch, versions))
+        else Tree("", {})
+        for versions in lists
+    ]
+    store_trees(trees)
+    statuses = snapshot_statuses(tree.name for tree in trees)
+    return [BatchList(tree.name, statuses[tree.name], len(each)) for tree, each in zip(trees, lists, strict=True)]
 
 
 def only_growing(dataset_ids: Iterable[int]) -> set[int]:

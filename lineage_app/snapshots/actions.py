@@ -23,7 +23,7 @@ from lineage_app.snapshots.queries import PointerMention, snapshot_statuses
 from lineage_app.snapshots.registration import arrival_of, offer, register
 from tieout_engine.errors import BadInput
 from tieout_engine.formats.encodings import codec_named
-from tieout_engine.formats.part_lists import Part, build_tree, read_list
+from tieout_engine.formats.part_lists import Part, Tree, build_tree, read_list
 from tieout_engine.formats.pointers import split_version
 from tieout_engine.names import Field
 
@@ -56,13 +56,18 @@ def store_list(parts: Iterable[Part], columns: Iterable[Field] = (), *, added: M
 
     `added` has the size of each file that was put in the store for it. Other parts are snapshots already, or will be.
     """
-    tree, sizes = build_tree(parts, columns), dict(added or {})
-    statuses = snapshot_statuses(tree.lists)
-    for name, content in tree.lists.items():
+    store_trees([tree := build_tree(parts, columns)], added=added)
+    return tree.name
+
+
+def store_trees(trees: Iterable[Tree], *, added: Mapping[str, int] | None = None) -> None:
+    """Does what `store_list` does for several lists at once."""
+    lists, sizes = {name: content for tree in trees for name, content in tree.lists.items()}, dict(added or {})
+    statuses = snapshot_statuses(lists)
+    for name, content in lists.items():
         if name not in statuses or statuses[name].has_expired or not store.is_intact(name):
             sizes[name] = store.save(name, [content])
     record_files(sizes)
-    return tree.name
 
 
 def record_files(sizes: Mapping[str, int]) -> None:

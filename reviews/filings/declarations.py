@@ -9,7 +9,7 @@ from django.db.models import QuerySet
 
 from lineage_app.graph.keys import name_key
 from lineage_app.graph.models import Dataset, RunInput, TransformVersion
-from lineage_app.graph.traces import last_writes
+from lineage_app.graph.writers import last_writes
 from reviews.filings.models import Proof
 from reviews.proposals.models import Proposal, ProposalKind, State
 from tieout_engine.checks.periods import Mismatch

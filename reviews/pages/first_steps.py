@@ -14,7 +14,7 @@ from lineage_app.findings.models import Finding, FindingKind
 from lineage_app.findings.models import State as FindingState
 from lineage_app.graph.aliases import find_datasets
 from lineage_app.graph.models import Run, RunState
-from lineage_app.graph.traces import last_writes
+from lineage_app.graph.writers import last_writes
 from lineage_app.ingest import queries as intake
 from lineage_app.snapshots.queries import snapshot_statuses
 from reviews.changes.corrections.sources import sources_behind

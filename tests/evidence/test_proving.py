@@ -14,7 +14,7 @@ from lineage_app.accounts.models import User
 from lineage_app.formats.events import Tag
 from lineage_app.graph.actions import tag_dataset
 from lineage_app.graph.models import Dataset
-from lineage_app.graph.traces import successful_writes
+from lineage_app.graph.writers import successful_writes
 from reviews.changes.corrections.actions import remove_tag
 from tests.evidence.packs import ALL_PROVEN, FILING, HEADER, LINE, NONE_PROVEN, ROWS
 from tests.support.bank import NET, PERIOD, settle

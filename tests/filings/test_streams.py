@@ -171,7 +171,7 @@ def test_the_verifier_counts_the_rows_on_their_way(bank, stream):
 
 
 def test_the_verifier_says_where_one_batch_stands_for_a_table_that_only_grows(bank, stream, monkeypatch):
-    monkeypatch.setattr(Tracer, "_is_linked", lambda tracer, read: False)
+    monkeypatch.setattr(Tracer, "is_linked", lambda tracer, read: False)
     stream.send(ROWS[:6], ROWS[6:])
     stream.consume(ROWS[6:])
     pack = proven_offline(bank, stream.report(ROWS[6:]))

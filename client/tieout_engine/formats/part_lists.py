@@ -57,7 +57,7 @@ class Part(NamedTuple):
     renamed: tuple[tuple[str, str], ...] = ()
     # A CSV's, unless the dataset's tag declares one.
     encoding: str = ""
-    # Set by `build_tree` on a list that only stands for a stretch of its parent's entries.
+    # Set by `build_tree` on a list that only stands for a slice of its parent's entries.
     is_node: bool = False
 
     @property
@@ -113,7 +113,7 @@ class Expanded(NamedTuple):
 
 
 def build_tree(parts: Iterable[Part], columns: Iterable[Field] = ()) -> Tree:
-    """Returns the lists for any number of parts. Cuts depend on content, so unchanged stretches give the same lists."""
+    """Returns the lists for any number of parts. Cuts depend on content, so unchanged slices give the same lists."""
     lists: dict[str, bytes] = {}
 
     def add(listed: PartList) -> str:
@@ -124,12 +124,12 @@ def build_tree(parts: Iterable[Part], columns: Iterable[Field] = ()) -> Tree:
     level = tuple(parts)
     if len(level) > MAX_PARTS:
         raise _too_many()
-    while len(stretches := list(_stretches(level))) > 1:
-        level = tuple(Part(add(PartList(each)), is_node=True) for each in stretches)
+    while len(slices := list(_slices(level))) > 1:
+        level = tuple(Part(add(PartList(each)), is_node=True) for each in slices)
     return Tree(add(PartList(level, tuple(columns))), lists)
 
 
-def _stretches(parts: tuple[Part, ...]) -> Iterator[tuple[Part, ...]]:
+def _slices(parts: tuple[Part, ...]) -> Iterator[tuple[Part, ...]]:
     start = 0
     for end, part in enumerate(parts, start=1):
         if end - start == _MOST or (end - start >= _FEWEST and part.name.endswith("0")) or end == len(parts):

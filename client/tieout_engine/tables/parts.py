@@ -28,8 +28,8 @@ from tieout_engine.workspace import Workspace
 ENTRY = "_tieout_entry"
 # Every query opens each part, so with more parts than this, and fewer rows in each, one file is quicker.
 FEW_PARTS, FEW_ROWS = 4, 20_000
-# Each stretch of parts of one shape is a branch of every query.
-MAX_STRETCHES = 50
+# Consecutive parts of one shape are one scan, which is a branch of every query.
+MAX_SCANS = 50
 
 
 class _Located(NamedTuple):
@@ -50,10 +50,10 @@ def relation_of(table: Table, layout: Layout, space: Workspace, rows: range | No
     """
     wanted = [each for each in layout.placed if each.rows and (rows is None or _overlap(each.rows, rows))]
     files = [_Located(each, _file_of(each, table, space)) for each in wanted]
-    stretches = [list(some) for _, some in groupby(files, lambda each: each.scan)]
+    scans = [list(some) for _, some in groupby(files, lambda each: each.scan)]
     is_scattered = len(wanted) > max(FEW_PARTS, sum(len(each.rows) for each in wanted) / FEW_ROWS)
-    if len(stretches) <= MAX_STRETCHES and not is_scattered:
-        return space.standing_for(each.path for each in files), _union(stretches, layout)
+    if len(scans) <= MAX_SCANS and not is_scattered:
+        return space.standing_for(each.path for each in files), _union(scans, layout)
 
     by_file = [list(some) for _, some in groupby(files, lambda each: each.path)]
     batches = (chain(*by_file[n : n + FILES_AT_ONCE]) for n in range(0, len(by_file), FILES_AT_ONCE))

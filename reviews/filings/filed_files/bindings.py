@@ -6,7 +6,8 @@ from functools import cache
 from typing import NamedTuple
 
 from lineage_app.graph.aliases import find_datasets
-from lineage_app.graph.traces import describe_tables, last_writes
+from lineage_app.graph.traces import describe_tables
+from lineage_app.graph.writers import last_writes
 from lineage_app.proofs.rows.engine import on_failure, workspace
 from tieout_engine.names import Name
 from tieout_engine.report_lines import Line

@@ -14,7 +14,7 @@ from lineage_app.core.web.forms import refusals_shown_on
 from lineage_app.core.web.kept_forms import get_kept_form
 from lineage_app.core.web.listings import Column, Listing, render_page
 from lineage_app.graph.aliases import find_dataset
-from lineage_app.graph.traces import successful_writes
+from lineage_app.graph.writers import successful_writes
 from lineage_app.proofs.replays.queries import visible_replays
 from lineage_app.proofs.replays.views import replay_listing
 from reviews.filings import queries

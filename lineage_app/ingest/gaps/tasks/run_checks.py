@@ -12,7 +12,7 @@ from lineage_app.findings.actions import Cause, report_causes
 from lineage_app.findings.models import Finding, FindingCheck, FindingKind, FindingOrigin, State
 from lineage_app.graph.aliases import with_other_names
 from lineage_app.graph.models import Run, RunOutput, RunState
-from lineage_app.graph.traces import inputs_without_writer
+from lineage_app.graph.writers import inputs_without_writer
 from lineage_app.ingest.tasks.graph_builds import BuiltEvent
 from tieout_engine.text import quoted
 

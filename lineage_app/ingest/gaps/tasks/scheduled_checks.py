@@ -18,7 +18,7 @@ from lineage_app.findings.models import Finding, FindingCheck, FindingKind, Find
 from lineage_app.formats.events import Tag
 from lineage_app.graph.models import Job, Run, RunState, Writer
 from lineage_app.graph.scope.models import ScopedDataset, ScopedJob
-from lineage_app.graph.traces import CLOCK_SKEW
+from lineage_app.graph.writers import CLOCK_SKEW
 from lineage_app.ingest.gaps import cadence
 from lineage_app.ingest.gaps.models import Round
 from lineage_app.ingest.gaps.tasks.run_checks import FIND_RUN_GAPS
