@@ -10,6 +10,8 @@ from tieout_engine.digests import file_sha256
 
 
 class Store(Protocol):
+    """The engine believes a derived file or a copy that exists, so a store that others can write has to check them."""
+
     def path_of(self, name: str) -> Path:
         """Returns the file of a snapshot, or of item records, by its `sha256:` name."""
 

@@ -26,6 +26,7 @@ if TYPE_CHECKING:
 
 PIECE_BYTES = MB
 COPY_KEPT_SECONDS = 7 * 24 * 60 * 60
+COPY_MARKED_AFTER_SECONDS = 60 * 60
 
 
 class S3Storage(Storage):
@@ -51,7 +52,9 @@ class S3Storage(Storage):
 
     def fetch(self, key: str, sha256: str = "") -> Path:
         try:
-            os.utime(self.folder / key)  # marks the copy as in use
+            # Marks the copy as in use. Not each time, since a touched file has to be hashed again.
+            if (self.folder / key).stat().st_mtime < time.time() - COPY_MARKED_AFTER_SECONDS:
+                os.utime(self.folder / key)
         except FileNotFoundError:
             with suppress(FileNotFoundError), self._copies.draft_of(key) as draft:
                 digest = write_pieces(draft, self.read(key))

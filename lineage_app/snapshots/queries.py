@@ -45,7 +45,7 @@ def derived_file(digest: str, holding: str) -> Path:
         return path
     if expired_at := when_expired(digest):
         raise Gone(f"These {holding} expired on {expired_at:%Y-%m-%d}, with the evidence that they came from.")
-    raise WrongState(f"The file of these {holding} is missing from the store. Restore it from a backup.")
+    raise WrongState(f"The file of these {holding} is missing from the store, or altered. Restore it from a backup.")
 
 
 class PointerMention(NamedTuple):

@@ -1,6 +1,7 @@
 """The store of snapshots, the files derived from them, and evidence packs. It lies in a folder or in S3.
 
 Every path here is local. With S3 it is this machine's copy, which is downloaded when it is first asked for.
+A derived file is checked whenever its path is asked for, and is not there if it has been altered.
 """
 
 import hashlib
@@ -19,7 +20,8 @@ from django.conf import settings
 from lineage_app.core.addresses import read_address
 from lineage_app.core.s3 import S3Storage
 from lineage_app.core.storage import FolderStorage, Storage, write_pieces
-from tieout_engine.digests import digest_of
+from lineage_app.snapshots.tampering import SET_ASIDE, fetch_checked, keyed_digest, seal_key
+from tieout_engine.digests import digest_of, file_sha256
 from tieout_engine.errors import BadInput
 from tieout_engine.formats.part_lists import MAX_DEPTH, MAX_LIST_MB, PartList, decode, read_list, starts_a_list
 from tieout_engine.sizes import MB
@@ -34,12 +36,14 @@ def path_of(name: str) -> Path:
 
 def derived_path(digest: str) -> Path:
     """Returns the place of a Parquet file that was worked out from snapshots, and is named by its own hash."""
-    return _storage().fetch(_derived_key(digest))
+    return fetch_checked(_storage(), _derived_key(digest), lambda found: found == digest)
 
 
 def copy_path(name: str, form: str) -> Path:
     """Returns the place of a stored file's copy in another form. The copy is removed with the file."""
-    return _storage().fetch(f"{_copies_prefix(name)}{form[:32]}.parquet")
+    # Keyed, so that the copies from before a change of the secret key are passed over, and not taken for altered.
+    storage, key = _storage(), f"{_copies_prefix(name)}{keyed_digest(form)}.parquet"
+    return fetch_checked(storage, key, lambda found: storage.fetch(seal_key(key, found)).exists())
 
 
 def pack_path(basis: str) -> Path:
@@ -167,13 +171,18 @@ def remove(name: str) -> None:
 
 
 def remove_derived(digest: str) -> None:
-    _storage().delete(_derived_key(digest))
+    storage, key = _storage(), _derived_key(digest)
+    FolderStorage(storage.folder).delete(key + SET_ASIDE)
+    storage.delete(key)
 
 
 def publish(draft: Path, path: Path) -> None:
     """Moves a finished file to a place that `derived_path` or `copy_path` gave."""
     storage = _storage()
-    storage.publish(path.relative_to(storage.folder).as_posix(), draft)
+    key = path.relative_to(storage.folder).as_posix()
+    if "-" in path.name:  # a copy, whose seal has to be there first
+        storage.write(seal_key(key, file_sha256(draft)), b"")
+    storage.publish(key, draft)
 
 
 @contextmanager

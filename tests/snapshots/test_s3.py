@@ -130,11 +130,11 @@ def test_a_failing_fetch_is_tried_again_and_then_given_up(bank, people, bucket, 
 
 def test_removing_a_snapshot_takes_its_typed_copies_and_no_other_file(forget_copies, tmp_path):
     store.save(NAME, [CONTENT])
-    neighbour = NAME[7:-1] + "x"
+    neighbour = hashlib.sha256(b"rows").hexdigest()
     for path in (store.copy_path(NAME, "typed"), store.derived_path(neighbour)):
         (tmp_path / "draft").write_bytes(b"rows")
         store.publish(tmp_path / "draft", path)
-    assert store.copy_path(NAME, "typed").name == f"{NAME[7:]}-typed.parquet"  # as earlier releases stored it
+    assert store.copy_path(NAME, "typed").name.startswith(f"{NAME[7:]}-")  # as earlier releases' copies do
     forget_copies()
     assert store.size_of(NAME) == len(CONTENT)
     store.remove(NAME)

@@ -16,6 +16,7 @@ from tieout_engine.formats.notations.conventions import ColumnParser, Doubt, Num
 from tieout_engine.tables.csv_types import CsvType, type_named
 from tieout_engine.text import quoted
 from tieout_engine.traces import Table
+from tieout_engine.verdicts import Status, Unproven
 from tieout_engine.workspace import Workspace
 
 # Part of the converted file's name. Raise it when a CSV would come out differently.
@@ -39,12 +40,17 @@ class TypeMismatch(BadInput):
         self.detail = f"The value has the form {quoted(values.pattern_of(value))}."
 
 
-def as_parquet(table: Table, space: Workspace) -> Path:
+def as_parquet(table: Table, space: Workspace, *, is_part: bool = False) -> Path:
     """Returns the Parquet copy of a CSV snapshot, making it if need be. Raises BadInput with the line and column."""
-    form = digest_of("batch" if table.batches else "csv", CONVERSION, table.fields, table.csv_encoding)
+    # 1.0.0, which stored no encoding, numbered a file's rows by its own column `line`. Signed rows go by those numbers.
+    order = "text.line" if table.encoding or is_part else "line"
+    form = digest_of("batch" if table.batches else "csv", CONVERSION, table.fields, table.csv_encoding, order)
     converted = space.store.copy_path(table.snapshot, form)
     if converted.exists():
         return converted
+    if not space.store.is_intact(table.snapshot):  # the copy would outlast the snapshot's repair
+        reason = f"A stored file of {quoted(table.name)} is missing or no longer has its hash. Upload it again."
+        raise Unproven(reason, status=Status.BROKEN)
     tidy = space.new_file(".csv")
     with _opened(table, space) as source:
         _write(tidy, source.rows)
@@ -52,15 +58,13 @@ def as_parquet(table: Table, space: Workspace) -> Path:
     space.open_afresh()
     text = _Text(table, tidy, source.columns, _types_of(table, source), source.separator, space)
     text.make_plain()
-    # 1.0.0, which stored no encoding, numbered a file's rows by its own column `line`. Signed rows go by those numbers.
-    order = "text.line" if table.encoding else "line"
     space.store.publish(space.file(f"SELECT {text.typed} FROM {text.relation} text ORDER BY {order}"), converted)
     tidy.unlink()
     return converted
 
 
 def as_one_parquet(tables: Sequence[Table], space: Workspace) -> tuple[Path, list[int]] | None:
-    """Converts small CSVs of one schema at once, each as `as_parquet` would. Returns the file, and each one's count.
+    """Converts small parts of one schema at once, each as `as_parquet` would. Returns the file, and each one's count.
 
     It returns None unless all have one header and only plain values, since a file's notation is its own.
     """
@@ -73,17 +77,14 @@ def as_one_parquet(tables: Sequence[Table], space: Workspace) -> tuple[Path, lis
                 headers.add((source.separator, *source.columns))
                 csv.writer(file).writerows(rows)
                 counts.append(len(rows))
-        # `as_parquet` may sort by a column named `line`, where there is one.
-        if len(headers) > 1 or any(
-            re.fullmatch("line|file_row_number|_tieout_.*", name, re.I) for name in source.columns
-        ):
+        if len(headers) > 1 or any(re.fullmatch("file_row_number|_tieout_.*", name, re.I) for name in source.columns):
             return None
         space.open_afresh()
         text = _Text(table, tidy, source.columns, _types_of(table, source), source.separator, space)
         if not text.is_beyond_doubt():
             return None
-        numbers = f"line // {_MOST_ROWS} AS {FILE_NUMBER}, line % {_MOST_ROWS} AS {ROW_NUMBER}"
-        return space.file(f"SELECT {text.typed}, {numbers} FROM {text.relation} ORDER BY line"), counts
+        numbers = f"text.line // {_MOST_ROWS} AS {FILE_NUMBER}, text.line % {_MOST_ROWS} AS {ROW_NUMBER}"
+        return space.file(f"SELECT {text.typed}, {numbers} FROM {text.relation} text ORDER BY text.line"), counts
     except BadInput:
         return None
     finally:

@@ -110,7 +110,7 @@ def table_of(part: Part, whole: Table) -> Table:
 
 def converted(part: Part, table: Table, space: Workspace) -> Path:
     try:
-        return as_parquet(table_of(part, table), space)
+        return as_parquet(table_of(part, table), space, is_part=True)
     except BadInput as problem:
         problem.message = f"The fault is in its {part.called()}. {problem.message}"
         raise

@@ -19,7 +19,7 @@ from lineage_app.proofs.rows.differences import Differences
 from lineage_app.proofs.rows.engine import on_failure, workspace
 from lineage_app.proofs.rows.pii_in_graph import personal_columns
 from lineage_app.proofs.rows.trusted_queries import run_query
-from lineage_app.snapshots import store
+from lineage_app.snapshots.queries import derived_file
 from tieout_engine.backends import values
 from tieout_engine.item_outcomes import Outcome
 from tieout_engine.tables import item_records
@@ -82,7 +82,7 @@ def items_of(pipeline: Pipeline, *, unresolved: bool = False, reader: User) -> D
     if not (digest := pipeline.unresolved_file if unresolved else pipeline.items_file):
         return []
     shown = [values.literal(MASK) if has_personal_ids(pipeline) else "id", *ITEM_COLUMNS[1:]]
-    return Differences(store.derived_path(digest), shown, reader, {"pipeline": pipeline.pk})
+    return Differences(derived_file(digest, "items"), shown, reader, {"pipeline": pipeline.pk})
 
 
 def journey(pipeline: Pipeline, item_id: str, *, unmask: bool = False, reader: User) -> list[Step]:

@@ -280,11 +280,11 @@ def test_a_record_counts_only_with_its_own_evidence(tmp_path, crossed, monkeypat
         patch.delattr(records, "save")
         assert (comparable(prove(book, cells, tested)[0]), crossed) == (comparable(first), [])
 
-    [record] = store.copy_path(middle.snapshot, "").parent.glob(f"{middle.snapshot[7:]}-*")
+    [record] = store.copy_path(middle.snapshot, "").parent.glob(f"{middle.snapshot[7:]}-*.parquet")
     with tables.connect() as database:
         doubled = f"SELECT * REPLACE (if(amount = '1', '2', amount) AS amount) FROM '{record}'"
         database.execute(f"COPY ({doubled}) TO '{tmp_path / 'altered.parquet'}'")
-    (tmp_path / "altered.parquet").replace(record)
+    store.publish(tmp_path / "altered.parquet", record)  # sealed, as if Tieout had made a wrong record
     assert (comparable(prove(book, cells, tested)[0]), len(crossed)) == (comparable(first), 3)
 
     crossed.clear()

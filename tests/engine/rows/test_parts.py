@@ -162,6 +162,14 @@ def test_small_csv_parts_are_converted_together_as_each_would_be_alone(shelf, ei
     assert together[:3] == [("0.50", "", 0, 0), (None, "a\nb", 1, 0), ("1.50", "", 2, 1)]
 
 
+@pytest.mark.parametrize("count", [1, 6])
+def test_a_column_named_line_leaves_the_rows_of_parts_in_their_order(shelf, count):
+    entries = [Part(shelf.file(f"Line\nz{n}\na{n}\n".encode())) for n in range(count)]
+    found = shelf.rows(shelf.open(shelf.listed(entries)))
+    assert [row[:2] for row in found] == [(f"{'za'[n % 2]}{n // 2}", n) for n in range(2 * count)]
+    assert len(list(shelf.store.folder.glob("*-*.parquet"))) == (count == 1)
+
+
 @pytest.mark.parametrize("text", ["1.250", "x", "1,2"])
 def test_a_csv_part_that_is_in_doubt_is_named_among_many(shelf, text):
     good, bad = (Part(shelf.file(f"amount\n{each}\n".encode()), encoding="utf-8") for each in ("1.25", text))
