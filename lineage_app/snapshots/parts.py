@@ -22,6 +22,11 @@ def lists_above(names: Iterable[str]) -> set[str]:
     return reached(names := set(names), links_up(names))
 
 
+def lists_awaiting(names: Iterable[str]) -> set[str]:
+    """Returns the lists that wait for any of these files, at any depth."""
+    return set().union(*_links(set(names), "name", "list", is_awaited=True).values())
+
+
 def total_size(names: Iterable[str]) -> int:
     return Snapshot.objects.filter(name__among=files_under(names)).aggregate(size=Sum("size"))["size"] or 0
 
@@ -73,11 +78,11 @@ def why_not_stored(name: str) -> str:
     return f"is waiting for {counted(len(awaited), 'part')}{', such as' if awaited[1:] else ','} {awaited[0]}"
 
 
-def _links(level: set[str], start: str, end: str) -> Links:
+def _links(level: set[str], start: str, end: str, **only: bool) -> Links:
     links: Links = {}
     seen = set(level)
     while level:
-        for one, other in Part.objects.filter(**{f"{start}__among": level}).values_list(start, end):
+        for one, other in Part.objects.filter(**{f"{start}__among": level}, **only).values_list(start, end):
             links.setdefault(one, set()).add(other)
         level = {other for one in level for other in links.get(one, ())} - seen
         seen |= level

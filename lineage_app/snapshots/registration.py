@@ -5,7 +5,6 @@ from contextlib import suppress
 from typing import NamedTuple
 
 import msgspec
-from django.db import connection
 from django.utils import timezone
 
 from lineage_app.accounts.models import User
@@ -15,13 +14,11 @@ from lineage_app.journal import actions as journal
 from lineage_app.journal.drafts import Draft
 from lineage_app.journal.models import Entry
 from lineage_app.snapshots import store
+from lineage_app.snapshots.locks import hold_off_expiry, lock_files
 from lineage_app.snapshots.models import ExpiredSnapshot, Offer, Part, Snapshot
 from tieout_engine.formats.encodings import UNKNOWN, UnclearEncoding, encoding_of
 from tieout_engine.formats.parquet import is_parquet
 from tieout_engine.formats.part_lists import read_list
-
-# Any number that no other advisory lock of PostgreSQL's has.
-_LOCK = 0x7469656F7574
 
 
 class Arrival(NamedTuple):
@@ -43,19 +40,9 @@ def arrival_of(name: str, size: int, declared_encoding: str = "") -> Arrival:
     return Arrival(name, size, UNKNOWN)  # a pipeline cannot be asked, and may not be able to send the bytes again
 
 
-def lock_snapshots() -> None:
-    """Has the transactions that register, offer or expire snapshots go one at a time, as they do on SQLite.
-
-    Otherwise a list and its last part could each miss the other, or a part expire just as a new list takes it up.
-    """
-    if connection.vendor == "postgresql":
-        with connection.cursor() as cursor:
-            cursor.execute("SELECT pg_advisory_xact_lock(%s)", [_LOCK])
-
-
 def offer(names: Collection[str]) -> set[str]:
     """Restarts the retention term of those that are known, and returns them. Call it in a transaction."""
-    lock_snapshots()
+    hold_off_expiry()
     # The removal of an expired file either sees the offer, or has removed it by now.
     rows = Snapshot.objects.filter(name__among=names).select_for_update().order_by("name")
     known = set(rows.values_list("name", flat=True))
@@ -67,6 +54,7 @@ def offer(names: Collection[str]) -> set[str]:
 def register(arrivals: Sequence[Arrival], *, actor: User | None) -> set[str]:
     """Records the files, and returns the names of those that are new. Call it in a transaction."""
     names = {each.name for each in arrivals}
+    lock_files(with_parts := names.union(*(each.parts for each in arrivals)))
     known = offer(names)
     new = {each.name: each for each in arrivals if each.name not in known}
     _journal(list(new.values()), actor)
@@ -82,7 +70,7 @@ def register(arrivals: Sequence[Arrival], *, actor: User | None) -> set[str]:
         journal.record("snapshot_returned", {"name": name}, actor=actor)  # so its old expiry excuses no later loss
     ExpiredSnapshot.objects.filter(snapshot__among=returned).delete()
     Part.objects.filter(list__among=returned).update(is_awaited=True)
-    _complete_lists(names.union(*(each.parts for each in arrivals)))
+    _complete_lists(with_parts)
     return set(new)
 
 

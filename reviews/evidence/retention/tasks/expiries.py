@@ -20,8 +20,8 @@ from lineage_app.proofs.reconciliations.models import Outcome
 from lineage_app.proofs.reconciliations.sides import index_dataset_events
 from lineage_app.proofs.replays.actions import REVIEW_RUN
 from lineage_app.proofs.replays.models import Replay, Standing
+from lineage_app.snapshots.locks import lock_for_expiry
 from lineage_app.snapshots.models import ExpiredSnapshot, Snapshot
-from lineage_app.snapshots.registration import lock_snapshots
 from reviews.evidence.retention import candidates, files
 from reviews.evidence.retention.models import Expiry, Part
 from reviews.evidence.retention.preconditions import wait_for_other_work
@@ -58,7 +58,7 @@ def expire_batch(work: Work, lease: HeldLease) -> None:
         turn = listed.filter(part=selector.part).order_by("number")
         ids = set(turn.values_list("number", flat=True)[:EXPIRED_AT_ONCE])
         if selector.part == Part.SNAPSHOTS:
-            lock_snapshots()  # the same for a pipeline that offers one again, or sends a list that has it
+            lock_for_expiry()  # the same for a pipeline that offers one again, or sends a list that has it
         due, _ = selector(expiry.dry_run).classify(ids)
         if selector.part == Part.SNAPSHOTS:
             ids |= (due := with_their_lists(due))
