@@ -27,6 +27,10 @@ _NO_SUCH_FILE = "There is no such file."
 _PERMANENT_ERRORS = {errno.EACCES, errno.EPERM, errno.ELOOP, errno.ENOTDIR, errno.ENAMETOOLONG, errno.ENXIO}
 
 
+class MissingFile(BadInput):
+    """There is no file at an address."""
+
+
 class Listed(NamedTuple):
     address: Address
     size: int
@@ -98,7 +102,7 @@ class Roots:
                 _check_size(size, limit)
                 yield _limited(pieces, limit)
         except FileNotFoundError as error:
-            raise BadInput(_NO_SUCH_FILE) from error
+            raise MissingFile(_NO_SUCH_FILE) from error
 
     def _real_path(self, address: Address) -> Path:
         path, roots = real_path(address), filter(address.is_under, self._roots)
@@ -118,7 +122,8 @@ def naming(address: Address) -> Iterator[None]:
         reason = problem.message if isinstance(problem, Refused) else _NO_SUCH_FILE
         start = "s3://" if address.scheme == "s3" else "/"
         path = shortened(storable(start + "/".join(address.parts)), MAX_LENGTH)
-        raise BadInput(f"The table's file “{path}” cannot be taken. {reason}") from problem
+        kind = MissingFile if isinstance(problem, MissingFile | FileNotFoundError) else BadInput
+        raise kind(f"The table's file “{path}” cannot be taken. {reason}") from problem
 
 
 def real_path(address: Address) -> Path:

@@ -182,6 +182,29 @@ def test_a_table_without_rows_keeps_its_columns(folder):
     assert rows(copy(folder, version), "id, amount") == []
 
 
+@pytest.mark.parametrize(("kept", "cause"), [(0, "It is empty"), (-5, "It is cut short")])
+def test_a_commit_that_has_lost_its_deletes_is_named(folder, kept, cause):
+    (delta := Delta(folder)).write()
+    commit = delta.log / f"{delta.delete([1]):020}.json"
+    commit.write_bytes(commit.read_bytes()[:kept])
+    assert f"{commit.name}” cannot be taken. {cause}" in refusal(folder, delta.enable("deletionVectors"))
+
+
+def test_iceberg_metadata_that_is_cut_short_is_named(folder):
+    snapshot, latest = Iceberg(folder).write(), max(folder.glob("metadata/*.json"))
+    latest.write_bytes(latest.read_bytes()[:-5])
+    assert f"{latest.name}” cannot be taken. It is cut short" in refusal(folder, snapshot)
+
+
+@pytest.mark.parametrize("lost", ["data/*.parquet", "metadata/*-m0.avro", "metadata/snap-*.avro"])
+def test_a_file_that_an_iceberg_table_lacks_is_put_down_to_expiry(folder, lost):
+    snapshot = Iceberg(folder).write()
+    (file := next(folder.glob(lost))).unlink()
+    assert f"{file.name}” cannot be taken. There is no such file. The snapshot has probably" in refusal(
+        folder, snapshot
+    )
+
+
 def test_a_part_is_copied_once_and_outlives_a_vacuum(folder):
     (delta := Delta(folder)).write()
     first, [file] = copy(folder, 0), folder.glob("*.parquet")
@@ -192,7 +215,7 @@ def test_a_part_is_copied_once_and_outlives_a_vacuum(folder):
 
     [part] = (each.name for each in Snapshot.objects.all() if store.path_of(each.name).read_bytes() == content)
     store.remove(part)
-    assert f"{file.name}” cannot be taken. There is no such file." in refusal(folder, 1)
+    assert f"{file.name}” cannot be taken. There is no such file. VACUUM" in refusal(folder, 1)
     file.write_bytes(content[:-1])
     assert "the table says that it has" in refusal(folder, 1)
     file.write_bytes(content)
@@ -244,7 +267,7 @@ def test_a_checkpoint_cannot_lead_out_of_the_log(folder, tmp_path, suffix):
 def test_an_unknown_feature_and_a_damaged_log_are_declined(folder):
     (delta := Delta(folder)).write()
     assert "hiddenRows" in refusal(folder, delta.enable("hiddenRows"))
-    (delta.log / f"{0:020}.json").write_text('{"add": {"path"')
+    (delta.log / f"{0:020}.json").write_text('{"add": {"path": 1}}')
     assert "The Delta table is damaged" in refusal(folder, 0)
     assert "no Delta or Iceberg table" in refusal(folder.parent, 0)
 

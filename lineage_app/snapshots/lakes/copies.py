@@ -13,13 +13,17 @@ from lineage_app.snapshots.actions import store_list
 from lineage_app.snapshots.lakes.folders import read_folder
 from lineage_app.snapshots.lakes.part_copies import CHANGED, PartCopies, key_of
 from lineage_app.snapshots.lakes.tables import LakeTable
-from lineage_app.snapshots.pointer_targets import Roots, naming
+from lineage_app.snapshots.pointer_targets import MissingFile, Roots, naming
 from tieout_engine.digests import sha256
 from tieout_engine.errors import BadInput, Refused
 from tieout_engine.formats.part_lists import Constant, Part
 from tieout_engine.names import Field
 from tieout_engine.text import shortened, storable
 
+_WHY_MISSING = {
+    "Delta": "VACUUM or the log's cleanup has probably removed it",
+    "Iceberg": "The snapshot has probably expired, and its files with it",
+}
 _EXTRAS = {"deltalake", "pyiceberg", "pyarrow", "pyroaring"}
 
 
@@ -99,6 +103,9 @@ def _reading(kind: str) -> Iterator[None]:
     """Turns a missing library, and whatever one raises at a damaged table, into a refusal."""
     try:
         yield
+    except MissingFile as missing:
+        missing.message += f" {_WHY_MISSING[kind]}. Restore the file, or run the job on a later version."
+        raise
     except (Refused, DatabaseError, MemoryError, KeyboardInterrupt, SystemExit):
         raise
     except BaseException as error:  # a panic in deltalake is no Exception

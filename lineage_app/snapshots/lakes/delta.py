@@ -24,8 +24,8 @@ from pyroaring import BitMap64
 from lineage_app.core.addresses import Address
 from lineage_app.snapshots import store
 from lineage_app.snapshots.lakes.deletion_vectors import read_vector, vector_at
-from lineage_app.snapshots.lakes.tables import DataFile, Field, LakeTable, check_count, constant_text
-from lineage_app.snapshots.pointer_targets import Roots
+from lineage_app.snapshots.lakes.tables import DataFile, Field, LakeTable, check_count, constant_text, read_json
+from lineage_app.snapshots.pointer_targets import Roots, naming
 from tieout_engine.errors import BadInput
 from tieout_engine.text import quoted
 
@@ -95,11 +95,21 @@ def _copy_log(roots: Roots, log: Address, version: int, copy: Path) -> None:
         raise BadInput(f"The Delta log has no version {version}, or no longer has all that leads to it.")
     for name in names & {*checkpoints[last], *map(_commit, range(last[0], version + 1))}:
         roots.download(log / name, copy / name)
+        if name.endswith(".json"):
+            with naming(log / name):
+                _check_actions(copy / name)
     (copy / "_sidecars").mkdir()
     for name in {sidecar for each in checkpoints[last] for sidecar in _sidecars(copy / each)}:
         if not _PLAIN_NAME.fullmatch(name):  # deltalake would open it wherever it is
             raise BadInput(f"A checkpoint names the file {quoted(name)}, which is not in the log's own folder.")
         roots.download(log / "_sidecars" / name, copy / "_sidecars" / name)
+
+
+def _check_actions(file: Path) -> None:
+    """Refuses a commit that is empty or cut short. deltalake takes an empty one for no change, losing its deletes."""
+    with file.open("rb") as lines:
+        if not sum(len(read_json(line)) for line in lines if line.strip()):
+            raise BadInput("It is empty.")
 
 
 def _sidecars(checkpoint: Path) -> list[str]:

@@ -13,8 +13,8 @@ from uuid import UUID
 from lineage_app.core.addresses import Address
 from lineage_app.snapshots.lakes.delete_files import DeleteFiles
 from lineage_app.snapshots.lakes.manifests import DATA, Entry, live_entries
-from lineage_app.snapshots.lakes.tables import DataFile, Field, LakeTable, constant_text
-from lineage_app.snapshots.pointer_targets import MAX_READ_BYTES, Roots
+from lineage_app.snapshots.lakes.tables import DataFile, Field, LakeTable, constant_text, read_json
+from lineage_app.snapshots.pointer_targets import MAX_READ_BYTES, Roots, naming
 from tieout_engine.errors import BadInput
 
 _METADATA = re.compile(r"v?(\d*)[^/]*\.metadata\.json(\.gz)?")
@@ -68,7 +68,8 @@ def _find_snapshot(roots: Roots, folder: Address, snapshot_id: int) -> tuple[dic
         if content.startswith(b"\x1f\x8b"):
             content = gzip.GzipFile(fileobj=io.BytesIO(content)).read(MAX_READ_BYTES)
         if str(snapshot_id).encode() in content:
-            metadata = json.loads(content)
+            with naming(folder / name):
+                metadata = read_json(content)
             if found := [each for each in metadata.get("snapshots", ()) if each["snapshot-id"] == snapshot_id]:
                 return metadata, found[0]
     raise BadInput(f"The Iceberg table has no snapshot {snapshot_id}. It may have expired.")

@@ -1,12 +1,14 @@
 """Describes a lake table in a form that all three kinds share."""
 
+import json
 import re
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import datetime
 from decimal import Decimal
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from lineage_app.core.addresses import Address
 from tieout_engine.errors import BadInput, TooLarge
@@ -90,6 +92,13 @@ class LakeTable(NamedTuple):
 def check_count(files: int) -> None:
     if files > MAX_PARTS:
         raise TooLarge(f"A table can have {MAX_PARTS:,} files at most.")
+
+
+def read_json(content: bytes) -> dict[str, Any]:
+    with suppress(ValueError):
+        if isinstance(found := json.loads(content), dict):
+            return found
+    raise BadInput("It is cut short or damaged: it is not the JSON that the table's format has there.")
 
 
 def constant_text(value: object, column: str) -> str | None:
