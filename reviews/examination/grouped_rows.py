@@ -14,6 +14,7 @@ from reviews.examination import entity_parts, hop_rows
 from reviews.examination.evidence import from_no_row
 from reviews.examination.lookups import Lookup, has_rows, lookups_of
 from reviews.examination.outcomes import BY_ENTITY, Grouping, Outcome, PeriodTotal, Progress, RowFile
+from reviews.examination.studies import log_if_failed
 from reviews.filings.models import FiledLine
 from reviews.filings.traced_files import filing_workspace
 from tieout_engine import answers, money
@@ -76,7 +77,7 @@ def group(lines: Sequence[FiledLine], by: Grouping, progress: Progress) -> Outco
             with on_failure("Its rows could not be read."):
                 periods += [_period_of(prior, by, progress, space) for prior in lines[1:]]
         except Unproven as unproven:
-            outcome.no_prior = unproven.verdict.reason
+            outcome.no_prior, outcome.has_prior_failed = unproven.verdict.reason, log_if_failed(unproven)
         rows = _rows(periods, by.column, space)
         # With a secret, since a part's name is in addresses and the journal, and its value may be personal data.
         salt = values.literal(salted_hmac(__name__, str(lines[0].pk)).hexdigest())

@@ -152,5 +152,7 @@ class Outcome(Struct):
     # A breakdown's: this period's and then the prior one's, or else why that has none.
     totals: list[PeriodTotal] = []
     no_prior: str = ""
+    # The prior period's rows could not be read this time.
+    has_prior_failed: bool = False
     # The breakdown's column has inherited personal data.
     is_masked: bool = False

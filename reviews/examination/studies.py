@@ -1,5 +1,6 @@
 """Returns the cached answer to a question that takes a worker, and queues the question if there is none."""
 
+import logging
 from collections.abc import Sequence
 from datetime import timedelta
 
@@ -19,11 +20,12 @@ from reviews.filings.queries import require_traced
 from tieout_engine.answers import file_of
 from tieout_engine.digests import digest_of
 from tieout_engine.tags import TagKey
+from tieout_engine.verdicts import Status, Unproven
 
 # Raise it when the same question could get another outcome.
 METHOD = 7
-# A limit of time or memory may not be reached the next time.
-REFUSALS_KEPT = timedelta(minutes=10)
+# Only until whoever waits has seen it, since the next try may not fail.
+REFUSALS_KEPT = timedelta(minutes=1)
 
 
 class InProgress(Exception):
@@ -59,9 +61,17 @@ def outcome_of(question: Question, *also_rests_on: object) -> Outcome:
     return study.outcome
 
 
+def log_if_failed(unproven: Unproven) -> bool:
+    """Logs a failed query or a damaged file, and returns whether it was one. Other reasons for no answer last."""
+    verdict = unproven.verdict
+    if has_failed := unproven.__cause__ is not None or (verdict.status == Status.BROKEN and not verdict.fault):
+        logging.getLogger(__name__).warning("A study failed. %s %s", verdict.reason, verdict.detail)
+    return has_failed
+
+
 def _is_stale(study: Study) -> bool:
     if study.outcome is None:
         return False
-    if study.outcome.refusal:
-        return study.asked_at < timezone.now() - REFUSALS_KEPT
+    if (study.outcome.refusal or study.outcome.has_prior_failed) and study.asked_at < timezone.now() - REFUSALS_KEPT:
+        return True
     return not all(store.derived_path(file_of(file.answer)).exists() for file in study.outcome.files.values())

@@ -1,6 +1,7 @@
 """Background work: answers a study's question."""
 
 import msgspec
+from django.utils import timezone
 
 from lineage_app.accounts.models import User
 from lineage_app.core.work.leases import HeldLease
@@ -11,6 +12,7 @@ from reviews.examination import grouped_rows, hop_rows, movements, reconciled_ro
 from reviews.examination.actions import STUDY
 from reviews.examination.models import Study
 from reviews.examination.outcomes import Outcome, Progress, Question, Topic
+from reviews.examination.studies import log_if_failed
 from reviews.filings.models import FiledLine, LineProof
 from reviews.filings.queries import rows_versions
 from tieout_engine.errors import Refused
@@ -30,12 +32,14 @@ def answer_study(work: Work, lease: HeldLease) -> None:
         with on_failure("This could not be worked out."):
             outcome = _answer(unanswered.question, report)
     except Unproven as unproven:
+        log_if_failed(unproven)
         outcome = Outcome(unproven.verdict)
     with lease.atomic():
         if outcome is None or not _is_current(unanswered.question):
             asked.delete()  # whoever is waiting asks again, on the new evidence
         else:
-            asked.update(outcome_json=msgspec.json.encode(outcome).decode())
+            # With the time, or a refusal that took long would be stale before anyone had seen it.
+            asked.update(outcome_json=msgspec.json.encode(outcome).decode(), asked_at=timezone.now())
 
 
 def _is_current(question: Question) -> bool:

@@ -1,6 +1,6 @@
 """A line by a column of its sources."""
 
-from datetime import date
+from datetime import date, timedelta
 from decimal import Decimal
 
 import pytest
@@ -10,7 +10,10 @@ from lineage_app.accounts.actions.auditor_limits import limit_access
 from lineage_app.accounts.models import User
 from lineage_app.graph.actions import tag_dataset
 from lineage_app.graph.models import Dataset
-from reviews.filings.models import Progress
+from lineage_app.snapshots import store
+from reviews.examination.models import Study
+from reviews.filings.models import LineProof, Progress
+from tests.evidence.integrity.superuser import replaced
 from tests.examination.looking import amounts, exported, journalled
 from tests.support.bank import ENTRIES, NET, SOME_ENTRIES, Line, settle
 from tests.support.closing import Close
@@ -92,6 +95,25 @@ def test_the_parts_stand_beside_the_prior_periods_and_tie_to_the_filed_value(ban
     limited = ask(by(line, "account", more="&gone=true"))
     assert (limited["prior"], set(parts(limited, "prior_rows", "prior_amount").values())) == (None, {(None, None)})
     ask(f"{line.path}/lists/{gone['prior_list']}", expect=404)
+
+
+def test_a_failure_is_logged_and_soon_tried_again(bank, ask, caplog):
+    snapshots = {}
+    for period, rows, value in [(JUNE, SOME_ENTRIES, "77.25"), (SEPTEMBER, SOME_ENTRIES[:1], "100")]:
+        bank.parameters["reporting_date"] = period
+        bank.sql("report", NET.format("entries"), entries := bank.source(rows=rows))
+        line, snapshots[period] = bank.file(value, period=period), store.path_of(entries.snapshot)
+
+    def a_minute_later(**expected):
+        Study.objects.update(asked_at=timezone.now() - timedelta(seconds=61))
+        return ask(by(line, "account"), **expected)
+
+    with replaced(snapshots[JUNE], None):
+        with replaced(store.derived_path(*LineProof.objects.latest("pk").cell.files), None):
+            assert "could not be worked out" in a_minute_later(expect=409)["detail"]
+        assert "is missing" in a_minute_later()["no_prior"]
+    assert parts(a_minute_later(), "amount", "prior_amount") == {"a": ("100.00", "69.75")}
+    assert all(f"A study failed. {each}" in caplog.text for each in ("This could not", "The stored snapshot"))
 
 
 def test_dates_and_numbers_are_keys_even_if_their_type_changes(bank, ask):
