@@ -1,6 +1,6 @@
 import gc
 import os
-from collections import defaultdict
+from collections import Counter, defaultdict
 from itertools import count
 from unittest import mock
 
@@ -47,6 +47,7 @@ QUICK_CASE_STEP = 4
 def pytest_collection_modifyitems(items):
     """Adds the markers that follow from a test's fixtures and other markers. pyproject.toml explains each."""
     has_postgresql, case_numbers = postgresql_programs(), defaultdict(count)
+    case_counts = Counter(item.function for item in items)
     for item in items:
         marks, fixtures = {mark.name for mark in item.iter_markers()}, set(item.fixturenames)
         uses_database = {"db", "live"} & fixtures or "needs_postgresql" in marks
@@ -55,7 +56,9 @@ def pytest_collection_modifyitems(items):
         needs_both = "live" in fixtures or "uses_database" in marks
         is_slow_on_db = "db" in fixtures and (is_further_case or "slow" in marks) and not needs_both
         runs_once = is_slow_on_db or (uses_database and "one_database" in marks and "quick" not in marks)
-        if uses_database:
+        # The further cases take the same test to PostgreSQL.
+        is_first_of_cases = has_costly_cases and case_counts[item.function] > 1 and not (runs_once or needs_both)
+        if uses_database and not (is_first_of_cases and "needs_postgresql" not in marks):
             item.add_marker("uses_database")
         if runs_once and has_postgresql:
             item.add_marker("needs_postgresql")

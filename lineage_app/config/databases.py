@@ -32,6 +32,7 @@ def _sqlite(path: Path) -> Database:
     options = {
         "transaction_mode": "IMMEDIATE",
         "timeout": 30,
+        "cached_statements": 1024,  # preparing a statement takes longer than running most
         # Without recursive triggers, INSERT OR REPLACE would slip past the guards on evidence.
         "init_command": "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL; PRAGMA recursive_triggers=ON",
     }

@@ -2,6 +2,7 @@
 
 import textwrap
 from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
 from datetime import date
 from typing import Any
 
@@ -49,8 +50,9 @@ def extend_deadline(staff: Staff, period: date) -> None:
 
 def approve_open(staff: Staff, kind: str, comment: str) -> None:
     officer = staff["risk_officer"]
-    for proposal in officer.get_list(f"/proposals?kind={kind}&state=open"):
-        officer.approve(proposal["id"], comment)
+    proposals = officer.get_list(f"/proposals?kind={kind}&state=open")
+    with ThreadPoolExecutor(2) as pool:  # most of a decision's time goes on its password
+        list(pool.map(lambda each: officer.approve(each["id"], comment), proposals))
 
 
 def approve_first_versions(staff: Staff, versions: list[dict[str, Any]]) -> None:

@@ -55,7 +55,7 @@ class Person:
 
     def pause(self) -> None:
         self.server.check()
-        time.sleep(0.4)
+        time.sleep(0.15)
 
     def wait_until_idle(self) -> None:
         while self.send("GET", "/status")["pending"]:

@@ -148,9 +148,19 @@ def test_nothing_but_sign_in_and_the_health_check_is_open(address_of):
             assert response.url.startswith("/sign-in"), name
 
 
-def test_a_role_reaches_what_it_may_and_nothing_else(address_of, people):
+def refused_and_one_more(roles):
+    return sorted(ANYONE - roles) + sorted(roles)[:1]
+
+
+def others_allowed(roles):
+    return sorted(roles)[1:]
+
+
+@pytest.mark.many_cases
+@pytest.mark.parametrize("tried", [refused_and_one_more, others_allowed])
+def test_a_role_reaches_what_it_may_and_nothing_else(address_of, people, tried):
     for (method, name), roles in ALLOWED.items():
-        for role in Role.values:
+        for role in tried(roles):
             with transaction.atomic():  # so that each request meets the same bank
                 status = getattr(people, role).browser.generic(method, address_of[name]).status_code
                 transaction.set_rollback(True)

@@ -17,6 +17,7 @@ def test_the_quarter_being_closed_is_the_last_that_has_ended(today, current):
     assert str(books.Calendar.on(date.fromisoformat(today)).current) == current
 
 
+@pytest.mark.many_cases
 @pytest.mark.parametrize("month", [1, 4, 7, 10])
 def test_the_report_balances_and_foots_in_any_quarter(tmp_path, month):
     calendar = books.Calendar.on(date(2028, month, 1))

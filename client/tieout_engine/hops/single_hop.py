@@ -15,7 +15,7 @@ from tieout_engine.hops.replay import Replay
 from tieout_engine.hops.testers import open_hop, run_checks
 from tieout_engine.sql.parser import InvalidSql
 from tieout_engine.tables.cells import Cell, find_cells
-from tieout_engine.tables.contents import DERIVED, Content, open_content
+from tieout_engine.tables.contents import DERIVED, Content, expect, open_content
 from tieout_engine.traces import Hop, Table, Trace
 from tieout_engine.verdicts import CellProof, HopProof, Status, Unproven, Verdict
 from tieout_engine.workspace import Workspace, on_failure
@@ -25,6 +25,7 @@ def check_hop(trace: Trace, key: str, space: Workspace) -> HopProof:
     """Tests whether the hop that wrote a table gives that table. The trace needs only the table and its inputs."""
     try:
         with on_failure("The hop could not be tested."):
+            expect(_tables_of_hop(trace, key), space)
             hop = open_hop(trace, key, lambda each: open_content(trace.tables[each], space), space)
     except Unproven as unproven:
         return HopProof(unproven.verdict)
@@ -40,11 +41,17 @@ def run_hop(trace: Trace, key: str, space: Workspace) -> str:
     assert table.hop
     sources = [trace.tables[read.table] for read in table.hop.reads]
     with on_failure("The SQL could not be run on these inputs."):
+        expect(_tables_of_hop(trace, key), space)
         inputs = [open_content(source, space) for source in sources]
         output = open_content(table, space, verify=False) if table.is_stored else Content(Path(), [], [], False)
         replay = Replay(table, sources, inputs, output, space)
         draft = space.file(f"SELECT * FROM {replay.run(space, [])}")
         return DERIVED + space.keep(draft)
+
+
+def _tables_of_hop(trace: Trace, key: str) -> list[Table]:
+    table = trace.tables[key]
+    return [table, *(trace.tables[read.table] for read in (table.hop.reads if table.hop else ()))]
 
 
 def is_faulty(unproven: Unproven) -> bool:

@@ -84,6 +84,12 @@ class Content:
         return [number for number, name in enumerate(self.names) if folded(name) in columns]
 
 
+def expect(tables: Iterable[Table], space: Workspace) -> None:
+    """Lets one session read the columns of all these tables' snapshots, where each would otherwise open its own."""
+    names = (each.snapshot for each in tables if each.is_stored and not each.snapshot.startswith(DERIVED))
+    space.expected = set(map(space.store.path_of, names))
+
+
 def open_content(table: Table, space: Workspace, *, verify: bool = True, rows: range | None = None) -> Content:
     """Opens a table's snapshot. Raises Unproven, saying what is needed, if its rows cannot be read.
 

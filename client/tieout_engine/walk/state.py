@@ -12,7 +12,7 @@ from tieout_engine import money
 from tieout_engine.backends import values
 from tieout_engine.hops.testers import KnownColumns, Tester, open_hops, open_measured
 from tieout_engine.tables.cells import BLANK, Cell, FoundCells, find_cells
-from tieout_engine.tables.contents import DERIVED, Content, open_content
+from tieout_engine.tables.contents import Content, expect, open_content
 from tieout_engine.text import quoted
 from tieout_engine.trace.answers import ReachedTable
 from tieout_engine.trace.weights import SIDE, Demand, Totals, Trait, Weights, add_to
@@ -57,7 +57,7 @@ class Walk:
         if len(cells) > SIDE:
             raise ValueError(f"At most {SIDE:,} cells can be proved at once.")
         self.tables, self.space = trace.tables, space
-        space.expected = {space.store.path_of(each.snapshot) for each in self.tables.values() if _is_a_snapshot(each)}
+        expect(self.tables.values(), space)
         self._contents: dict[str, Content | Unproven] = {}
         self._hops, self.measures = open_hops(trace, self.content, space, known)
         self._held = {each.path for each in self._contents.values() if isinstance(each, Content)}
@@ -162,10 +162,6 @@ class Walk:
             cohort.used[cell.table].update(columns)
         cohort.lines.append(line := Line(number, cell, cohort, proof))
         return line
-
-
-def _is_a_snapshot(table: Table) -> bool:
-    return table.is_stored and not table.snapshot.startswith(DERIVED)
 
 
 def without_cells(weights: Weights, cells: Collection[int]) -> Weights:
