@@ -6,6 +6,7 @@ from collections import deque
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import islice
 from pathlib import Path
 from typing import TextIO
@@ -55,6 +56,30 @@ def read_csv(
         texts = [n for n, name in enumerate(columns) if encoding and name not in typed]
         records = (each for each in _records(file, separator, texts, strict=True) if each[0] > header_line)
         yield CsvTable(columns, _data(records, len(columns), written if encoding else MAX_LINE_LENGTH), separator)
+
+
+def simple_rows(content: bytes, declared: tuple[str, ...], typed: frozenset[str]) -> str | None:
+    """Returns the rows of a UTF-8 file as lines of CSV, with the fields that `read_csv` gives, in a tenth of the time.
+
+    It returns None unless the header is as `declared`, and no row needs more than splitting at its unquoted commas.
+    """
+    form = _simple_form(declared, typed)
+    if not (found := form and form.fullmatch(content.decode(errors="surrogateescape"))):
+        return None
+    return found[1].replace('""', EMPTY_TEXT).replace("\r", "")
+
+
+@lru_cache(maxsize=64)
+def _simple_form(declared: tuple[str, ...], typed: frozenset[str]) -> re.Pattern[str] | None:
+    if not (declared and all(re.fullmatch(r"\w[\w .-]*", name) for name in declared)):
+        return None
+    _check_names(declared, 1)
+    header = ",".join(f'(?:{name}|"{name}")' for name in map(re.escape, declared))
+    # Within the longest field that the csv module takes.
+    bare, inner, most = r'[^"\r\n\0\ud800-\udfff,]', r'[^"\r\n\0\ud800-\udfff]', 100_000
+    row = ",".join(f'(?:"{inner}{{{int(name in typed)},{most}}}+"|{bare}{{0,{most}}}+)' for name in declared)
+    is_not_blank = r'(?=[^\n]*?[^\s,"])'
+    return re.compile(rf"{header}\r?\n((?:{is_not_blank}{row}\r?\n)*+)")
 
 
 def _encoding_in_first_release(path: Path) -> str:
@@ -125,7 +150,7 @@ def _find_header(file: TextIO, declared: Sequence[str], may_lack: bool) -> tuple
     return best
 
 
-def _check_names(columns: list[str], line: int) -> None:
+def _check_names(columns: Sequence[str], line: int) -> None:
     seen = set()
     for number, name in enumerate(columns, start=1):
         if not name or name.lower() in seen:

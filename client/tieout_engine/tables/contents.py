@@ -13,10 +13,10 @@ from tieout_engine.formats.parquet import is_parquet
 from tieout_engine.formats.part_lists import is_list
 from tieout_engine.sql.parser import folded
 from tieout_engine.tables import parts
-from tieout_engine.tables.conversion import TypeMismatch, as_parquet
+from tieout_engine.tables.conversion import TypeMismatch, as_parquet, table_of
 from tieout_engine.tables.parquet_files import schema_of
 from tieout_engine.tables.part_columns import INT96, leaves_unread
-from tieout_engine.tables.part_layouts import layout_of, table_of
+from tieout_engine.tables.part_layouts import layout_of
 from tieout_engine.text import quoted
 from tieout_engine.traces import Table
 from tieout_engine.verdicts import Status, Unproven

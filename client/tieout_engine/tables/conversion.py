@@ -7,12 +7,15 @@ from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
 
+from msgspec import UNSET, structs
+
 from tieout_engine.backends import values
 from tieout_engine.digests import digest_of
 from tieout_engine.errors import BadInput
-from tieout_engine.formats.csv_snapshots import MAX_LINE_LENGTH, CsvTable, read_csv
+from tieout_engine.formats.csv_snapshots import MAX_LINE_LENGTH, CsvTable, read_csv, simple_rows
 from tieout_engine.formats.notations import amounts, conventions
 from tieout_engine.formats.notations.conventions import ColumnParser, Doubt, NumberParser
+from tieout_engine.formats.part_lists import Part
 from tieout_engine.tables.csv_types import CsvType, type_named
 from tieout_engine.text import quoted
 from tieout_engine.traces import Table
@@ -24,9 +27,8 @@ CONVERSION = 5
 _LIKE_THOUSANDS = r"\s*[+-]?[1-9]\d{0,2}\.\d{3}\s*"
 # Takes out the stand-in for empty text.
 _AS_TEXT = "replace({}, chr(0), '')"
-# The last two columns of a file of `as_one_parquet`.
-FILE_NUMBER, ROW_NUMBER = "_tieout_file", "_tieout_row_in_file"
-_MOST_ROWS = 2**32
+# The last column of a file of `as_one_parquet`.
+FILE_NUMBER = "_tieout_file"
 
 _PARSERS = {"BOOLEAN": conventions.BooleanParser, "TIME": conventions.TimeParser}
 Rows = Iterable[tuple[int, list[str]]]
@@ -56,44 +58,59 @@ def as_parquet(table: Table, space: Workspace, *, is_part: bool = False) -> Path
         _write(tidy, source.rows)
 
     space.open_afresh()
-    text = _Text(table, tidy, source.columns, _types_of(table, source), source.separator, space)
+    text = _Text(table, tidy, source.columns, _types_of(table, source.columns), source.separator, space)
     text.make_plain()
     space.store.publish(space.file(f"SELECT {text.typed} FROM {text.relation} text ORDER BY {order}"), converted)
     tidy.unlink()
     return converted
 
 
-def as_one_parquet(tables: Sequence[Table], space: Workspace) -> tuple[Path, list[int]] | None:
-    """Converts small parts of one schema at once, each as `as_parquet` would. Returns the file, and each one's count.
+def as_one_parquet(table: Table, parts: Sequence[Part], space: Workspace) -> tuple[Path, list[int]] | None:
+    """Converts a table's small parts at once, each as `as_parquet` would. Returns the file, and each one's count.
 
     It returns None unless all have one header and only plain values, since a file's notation is its own.
     """
     tidy, counts, headers = space.new_file(".csv"), [], set()
+    declared, typed = _declared(table)
     try:
         with tidy.open("w", encoding="utf-8", newline="") as file:
-            for number, table in enumerate(tables):
-                with _opened(table, space) as source:
-                    rows = [[n, *fields] for n, (_, fields) in enumerate(source.rows, number * _MOST_ROWS)]
+            for number, part in enumerate(parts):
+                own, content = table_of(part, table), space.store.path_of(part.name).read_bytes()
+                if own.csv_encoding == "utf-8" and (lines := simple_rows(content, declared, typed)):
+                    file.write(f"{number}," + lines[:-1].replace("\n", f"\r\n{number},") + "\r\n")
+                    headers.add((",", *declared))
+                    counts.append(lines.count("\n"))
+                    continue
+                with _opened(own, space) as source:
+                    csv.writer(file).writerows(rows := [[number, *fields] for _, fields in source.rows])
                 headers.add((source.separator, *source.columns))
-                csv.writer(file).writerows(rows)
                 counts.append(len(rows))
-        if len(headers) > 1 or any(re.fullmatch("file_row_number|_tieout_.*", name, re.I) for name in source.columns):
+        separator, *names = headers.pop()
+        if headers or any(re.fullmatch("file_row_number|_tieout_.*", name, re.I) for name in names):
             return None
         space.open_afresh()
-        text = _Text(table, tidy, source.columns, _types_of(table, source), source.separator, space)
+        text = _Text(table, tidy, names, _types_of(table, names), separator, space)
         if not text.is_beyond_doubt():
             return None
-        numbers = f"text.line // {_MOST_ROWS} AS {FILE_NUMBER}, text.line % {_MOST_ROWS} AS {ROW_NUMBER}"
-        return space.file(f"SELECT {text.typed}, {numbers} FROM {text.relation} text ORDER BY text.line"), counts
+        return space.file(f"SELECT {text.typed}, text.line AS {FILE_NUMBER} FROM {text.relation} text"), counts
     except BadInput:
         return None
     finally:
         tidy.unlink(missing_ok=True)
 
 
-def _types_of(table: Table, source: CsvTable) -> dict[int, CsvType]:
+def table_of(part: Part, whole: Table) -> Table:
+    return structs.replace(whole, snapshot=part.name, encoding=part.encoding or UNSET)
+
+
+def _declared(table: Table) -> tuple[tuple[str, ...], frozenset[str]]:
+    """Returns the names in its schema, and those of them that are not text."""
+    return tuple(name for name, _ in table.fields), frozenset(name for name, kind in table.fields if type_named(kind))
+
+
+def _types_of(table: Table, names: Sequence[str]) -> dict[int, CsvType]:
     declared = dict(table.fields)
-    return {n: kind for n, name in enumerate(source.columns) if (kind := type_named(declared.get(name, "")))}
+    return {n: kind for n, name in enumerate(names) if (kind := type_named(declared.get(name, "")))}
 
 
 def states_zone(table: Table, column: str, space: Workspace) -> bool:
@@ -105,7 +122,7 @@ def states_zone(table: Table, column: str, space: Workspace) -> bool:
 
 
 def _opened(table: Table, space: Workspace) -> AbstractContextManager[CsvTable]:
-    declared, typed = [name for name, _ in table.fields], {name for name, kind in table.fields if type_named(kind)}
+    declared, typed = _declared(table)
     return read_csv(
         space.store.path_of(table.snapshot), declared, table.csv_encoding, typed, may_lack=bool(table.batches)
     )

@@ -19,7 +19,7 @@ from tieout_engine.formats.parquet import is_parquet
 from tieout_engine.formats.part_lists import Expanded, Part, PartList, expand, read_list
 from tieout_engine.names import Field
 from tieout_engine.sizes import MB
-from tieout_engine.tables.conversion import CONVERSION, as_one_parquet, as_parquet
+from tieout_engine.tables.conversion import CONVERSION, as_one_parquet, as_parquet, table_of
 from tieout_engine.tables.parquet_files import Schema, schema_of, survey
 from tieout_engine.tables.part_columns import Column, Shape, matched
 from tieout_engine.tags import TagKey
@@ -50,6 +50,7 @@ class Shared(NamedTuple):
 
     path: Path
     number: int
+    first_row: int
 
 
 class Placed(NamedTuple):
@@ -102,10 +103,6 @@ def layout_of(table: Table, space: Workspace, *, verify: bool, may_use_index: bo
         (draft := space.new_file(".index")).write_bytes(zlib.compress(msgspec.json.encode(index)))
         space.store.publish(draft, path)
     return _lay_out(expanded, facts, shared)
-
-
-def table_of(part: Part, whole: Table) -> Table:
-    return msgspec.structs.replace(whole, snapshot=part.name, encoding=part.encoding or msgspec.UNSET)
 
 
 def converted(part: Part, table: Table, space: Workspace) -> Path:
@@ -182,13 +179,13 @@ def _facts_of(parts: Sequence[Part], table: Table, space: Workspace) -> tuple[li
     while waiting:
         if len(some := waiting.pop()) < FEWEST_TOGETHER:
             continue
-        if not (joined := as_one_parquet([table_of(parts[n], table) for n in some], space)):
+        if not (joined := as_one_parquet(table, [parts[n] for n in some], space)):
             waiting += [some[: len(some) // 2], some[len(some) // 2 :]]
             continue
         path, counts = joined
-        schema = Schema(schema_of(path, space).columns[:-2], frozenset())
-        for number, (n, count) in enumerate(zip(some, counts, strict=True)):
-            facts[n], shared[n] = Facts(schema, count, True), Shared(path, number)
+        schema = Schema(schema_of(path, space).columns[:-1], frozenset())
+        for number, (n, count, end) in enumerate(zip(some, counts, accumulate(counts), strict=True)):
+            facts[n], shared[n] = Facts(schema, count, True), Shared(path, number, end - count)
 
     alone = dict.fromkeys(part for n, part in enumerate(parts) if n not in facts)
     paths = {part: converted(part, table, space) if part.name in texts else stored[part.name] for part in alone}

@@ -17,7 +17,7 @@ from tieout_engine.errors import BadInput
 from tieout_engine.formats.part_lists import MAX_DEPTH, read_list
 from tieout_engine.sql.parser import folded
 from tieout_engine.store import Store
-from tieout_engine.tables.conversion import FILE_NUMBER, ROW_NUMBER
+from tieout_engine.tables.conversion import FILE_NUMBER
 from tieout_engine.tables.parquet_files import FILES_AT_ONCE
 from tieout_engine.tables.part_columns import Column, constant_column
 from tieout_engine.tables.part_layouts import Layout, Placed, converted
@@ -120,8 +120,8 @@ def _union(scans: Iterable[list[_Located]], layout: Layout) -> str:
         if files[0].placed.shared:
             numbered = {placed.shared.number: placed for placed, _ in files if placed.shared}
             is_wanted = _looked_up(dict.fromkeys(numbered, True), FILE_NUMBER, "BOOLEAN")
-            own = f"(FROM {values.parquet(files[0].path)} WHERE {is_wanted})"
-            selects.append(_select(own, numbered, columns, FILE_NUMBER, ROW_NUMBER))
+            own = f"(SELECT *, file_row_number FROM {values.parquet(files[0].path)} WHERE {is_wanted})"
+            selects.append(_select(own, numbered, columns, FILE_NUMBER))
         elif any(folded(name) == "file_index" for name, _ in shape.schema.columns):  # it hides DuckDB's own
             selects += [_select(values.parquet(path), {0: placed}, columns, "0") for placed, path in files]
         else:
@@ -132,12 +132,11 @@ def _union(scans: Iterable[list[_Located]], layout: Layout) -> str:
     return f"({' UNION ALL '.join(selects) or none})"
 
 
-def _select(
-    source: str, parts: Mapping[int, Placed], columns: Sequence[Column], index: str, row: str = "file_row_number"
-) -> str:
-    """Returns a query of some parts' rows. Over `source`, `index` gives a key of `parts`, and `row` a row's number."""
+def _select(source: str, parts: Mapping[int, Placed], columns: Sequence[Column], index: str) -> str:
+    """Returns a query of some parts' rows. Over `source`, `index` gives a key of `parts`."""
+    shifts = {n: each.rows.start - (each.shared.first_row if each.shared else 0) for n, each in parts.items()}
     own = [
-        f"{row} + {_looked_up({n: each.rows.start for n, each in parts.items()}, index)} AS _tieout_row",
+        f"file_row_number + {_looked_up(shifts, index)} AS _tieout_row",
         f"{_looked_up({n: each.entry for n, each in parts.items()}, index)} AS {ENTRY}",
     ]
     for constant in range(len(next(iter(parts.values())).part.constants)):

@@ -2,6 +2,7 @@
 
 import datetime
 import hashlib
+import random
 from decimal import Decimal
 
 import pyarrow
@@ -12,10 +13,11 @@ from tests.support.tables import from_query
 from tieout_engine.backends.base import Limits
 from tieout_engine.errors import BadInput
 from tieout_engine.formats import part_lists
+from tieout_engine.formats.csv_snapshots import simple_rows
 from tieout_engine.formats.part_lists import Constant, Part, PartList, build_tree, decode
 from tieout_engine.names import Field
 from tieout_engine.store import FolderStore
-from tieout_engine.tables import parquet_files, part_layouts, parts
+from tieout_engine.tables import conversion, parquet_files, part_layouts, parts
 from tieout_engine.tables.contents import open_content
 from tieout_engine.traces import Table
 from tieout_engine.verdicts import Status, Unproven
@@ -168,6 +170,23 @@ def test_a_column_named_line_leaves_the_rows_of_parts_in_their_order(shelf, coun
     found = shelf.rows(shelf.open(shelf.listed(entries)))
     assert [row[:2] for row in found] == [(f"{'za'[n % 2]}{n // 2}", n) for n in range(2 * count)]
     assert len(list(shelf.store.folder.glob("*-*.parquet"))) == (count == 1)
+
+
+def test_simple_csv_parts_are_copied_as_they_would_be_parsed(shelf, monkeypatch):
+    chance, fields = random.Random(0), [Field("note", "VARCHAR"), Field("amount", "DECIMAL(9,2)"), Field("more", "")]
+    texts = ["", '""', "a", '"a"', " ", '" "', ' "a"', '"a,b"', '","', '"a""b"', '"a\nb"', 'a"b', "é\u2028", "#", "\\"]
+
+    def line():
+        amount = chance.choice(["", '""', " ", "1.5", '"2"', " 3 "])
+        return f"{chance.choice(texts)},{amount},{chance.choice(texts)}" + chance.choice(["\n", "\r\n"])
+
+    headers = ["note,amount,more\n", '"note","amount","more"\r\n', "Note,amount,more\n"]
+    files = [(chance.choice(headers) + line() + line()).encode() for _ in range(600)]
+    assert 50 < sum(bool(simple_rows(each, ("note", "amount", "more"), frozenset(["amount"]))) for each in files) < 550
+    name = shelf.listed([Part(shelf.file(each), encoding="utf-8") for each in files])
+    copied = shelf.rows(shelf.open(name, fields, verify=False))
+    monkeypatch.setattr(conversion, "simple_rows", lambda *_: None)
+    assert copied == shelf.rows(shelf.open(name, fields, verify=False))
 
 
 @pytest.mark.parametrize("text", ["1.250", "x", "1,2"])
