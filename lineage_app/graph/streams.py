@@ -12,6 +12,7 @@ from msgspec import structs
 from lineage_app.core.batches import grouped
 from lineage_app.formats.events import SNAPSHOT_NAME
 from lineage_app.graph import aliases
+from lineage_app.graph.keys import version_key
 from lineage_app.graph.models import Dataset, ItemEvidence, Run, RunInput, RunOutput, RunState
 from lineage_app.graph.quality.models import QualityResult
 from lineage_app.graph.tags import metadata_of_each
@@ -98,12 +99,16 @@ def snapshots_of_batches(lists: Sequence[Sequence[str]], columns: Iterable[Field
     """Stores each list of snapshots as one. A list has no name if any of its entries is not a snapshot."""
     stored, names = snapshot_statuses(chain(*lists)), [Field(name, "") for name, _ in columns]
     trees = [
-        build_tree((Part(name, encoding=stored[name].encoding or "") for name in versions), names)
+        # Large nodes, since each is a file to write, and a stream changes only at its end.
+        build_tree((Part(name, encoding=stored[name].encoding or "") for name in versions), names, zeros=2)
         if all(map(SNAPSHOT_NAME.fullmatch, versions))
         else Tree("", {})
         for versions in lists
     ]
-    store_trees(trees)
+    made = {version_key(name): name for tree in trees for name in tree.lists}
+    ports = (model.objects.filter(version_key__among=made).values_list("version") for model in (RunInput, RunOutput))
+    # To announce the rest would have the filing that is being traced traced again.
+    store_trees(trees, unnamed=set(made.values()) - {name for (name,) in chain(*ports)})
     statuses = snapshot_statuses(tree.name for tree in trees)
     return [BatchList(tree.name, statuses[tree.name], len(each)) for tree, each in zip(trees, lists, strict=True)]
 

@@ -1,7 +1,7 @@
 """Stores snapshots, and manages the roots under which pointers are fetched."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 
 import msgspec
 from django.db import transaction
@@ -60,22 +60,24 @@ def store_list(parts: Iterable[Part], columns: Iterable[Field] = (), *, added: M
     return tree.name
 
 
-def store_trees(trees: Iterable[Tree], *, added: Mapping[str, int] | None = None) -> None:
-    """Does what `store_list` does for several lists at once."""
+def store_trees(
+    trees: Iterable[Tree], *, added: Mapping[str, int] | None = None, unnamed: Collection[str] = ()
+) -> None:
+    """Does what `store_list` does for several lists at once. No run names the `unnamed`, so none waits for them."""
     lists, sizes = {name: content for tree in trees for name, content in tree.lists.items()}, dict(added or {})
     statuses = snapshot_statuses(lists)
     for name, content in lists.items():
         if name not in statuses or statuses[name].has_expired or not store.is_intact(name):
             sizes[name] = store.save(name, [content])
-    record_files(sizes)
+    record_files(sizes, unnamed)
 
 
-def record_files(sizes: Mapping[str, int]) -> None:
+def record_files(sizes: Mapping[str, int], unnamed: Collection[str] = ()) -> None:
     """Records as snapshots the files that Tieout has put in the store itself, given the size of each."""
     if arrivals := [arrival_of(name, size) for name, size in sizes.items()]:
         with transaction.atomic():
-            register(arrivals, actor=None)
-            flow.snapshot_stored(lists_above(sizes))
+            new = register(arrivals, actor=None)
+            flow.snapshot_stored(lists_above(sizes) - new.intersection(unnamed))
 
 
 def snapshot_name(given: str, *, field: str) -> str:

@@ -25,8 +25,7 @@ MAX_LIST_MB = 32
 MAX_DEPTH = 24
 # A few small lists that repeat each other can stand for more parts than could ever be read.
 MAX_PARTS = 1_000_000
-# A node of a tree has so many entries, and between the two it ends at one entry in sixteen.
-_FEWEST, _MOST = 4, 128
+_FEWEST_IN_A_NODE = 4
 _NAME = re.compile(r"sha256:[0-9a-f]{64}")
 # They are written into SQL.
 _TYPE = re.compile(
@@ -84,7 +83,7 @@ class PartList(NamedTuple):
     def encoded(self) -> bytes:
         """Returns its canonical bytes, so that equal lists have one name."""
         columns = {"columns": self.columns} if self.columns else {}
-        parts = [{key: value for key, value in part._asdict().items() if value} for part in self.parts]
+        parts = [{key: value for key, value in zip(Part._fields, part, strict=True) if value} for part in self.parts]
         document = {"format": f"tieout-parts-{Format.PARTS.latest}", **columns, "parts": parts}
         return json.dumps(document, separators=(",", ":")).encode()
 
@@ -112,8 +111,11 @@ class Expanded(NamedTuple):
     entry_count: int
 
 
-def build_tree(parts: Iterable[Part], columns: Iterable[Field] = ()) -> Tree:
-    """Returns the lists for any number of parts. Cuts depend on content, so unchanged slices give the same lists."""
+def build_tree(parts: Iterable[Part], columns: Iterable[Field] = (), *, zeros: int = 1) -> Tree:
+    """Returns the lists for any number of parts. Cuts depend on content, so unchanged slices give the same lists.
+
+    A node ends at a name that ends in so many `zeros`, or at eight times the usual length, which is 16 ** `zeros`.
+    """
     lists: dict[str, bytes] = {}
 
     def add(listed: PartList) -> str:
@@ -124,15 +126,15 @@ def build_tree(parts: Iterable[Part], columns: Iterable[Field] = ()) -> Tree:
     level = tuple(parts)
     if len(level) > MAX_PARTS:
         raise _too_many()
-    while len(slices := list(_slices(level))) > 1:
+    while len(slices := list(_slices(level, zeros))) > 1:
         level = tuple(Part(add(PartList(each)), is_node=True) for each in slices)
     return Tree(add(PartList(level, tuple(columns))), lists)
 
 
-def _slices(parts: tuple[Part, ...]) -> Iterator[tuple[Part, ...]]:
-    start = 0
+def _slices(parts: tuple[Part, ...], zeros: int) -> Iterator[tuple[Part, ...]]:
+    start, most, mark = 0, 8 * 16**zeros, "0" * zeros
     for end, part in enumerate(parts, start=1):
-        if end - start == _MOST or (end - start >= _FEWEST and part.name.endswith("0")) or end == len(parts):
+        if end - start == most or (end - start >= _FEWEST_IN_A_NODE and part.name.endswith(mark)) or end == len(parts):
             yield parts[start:end]
             start = end
 
