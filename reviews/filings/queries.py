@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Collection
 from datetime import date
-from functools import reduce
+from functools import cache, reduce
 from operator import add
 
 from django.db.models import Case, Exists, F, OuterRef, Q, QuerySet, Subquery, Value, When
@@ -52,6 +52,7 @@ def with_status_counts(filings: QuerySet[Filing]) -> QuerySet[Filing]:
     )
 
 
+@cache
 def is_replaced(path: str = "") -> Exists:
     """Returns the condition that a filing was discarded, or replaced by a later one of its report, entity and period.
 
@@ -64,6 +65,7 @@ def is_replaced(path: str = "") -> Exists:
     return Exists(Filing.objects.filter(takes_its_place | Q(pk=OuterRef(f"{path}pk"), discard__isnull=False), **same))
 
 
+@cache
 def revision_note(path: str = "") -> Case:
     """Returns an expression for a label such as "Replaced" or "Draft amendment". `path` leads to the filing."""
     is_amendment = Q(**{f"{path}amends__isnull": False})

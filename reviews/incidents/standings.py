@@ -118,6 +118,8 @@ class Standing:
 
 def standings_of(reached: QuerySet[ReachedFiling]) -> list[Standing]:
     """Returns their standings, by period and entity."""
+    if not reached.exists():  # the usual answer, and the query below is slow to build
+        return []
     same = {name: OuterRef(f"filing__{name}") for name in ("report", "entity", "period")}
     later = Filing.objects.filter(pk__gt=OuterRef("filing"), **same)
     to_amend = AmendmentDecision.objects.filter(amend=True, measurement__reached__incident=OuterRef("incident"))
@@ -134,8 +136,6 @@ def standings_of(reached: QuerySet[ReachedFiling]) -> list[Standing]:
         )
         .order_by("filing__period", "filing__entity", "filing", "incident")
     )
-    if not rows:
-        return []
     successors = Filing.objects.select_related("progress").in_bulk({row.successor for row in rows} - {None})
     made = AmendmentDecision.objects.filter(measurement__reached__among=[row.pk for row in rows])
     made = made.select_related("made_by").annotate(row=models.F("measurement__reached"))

@@ -58,7 +58,7 @@ def line(request: HttpRequest, filing_id: int, code: str) -> HttpResponseBase:
         "failing": [steps.by_key[key] for key, tests in steps.tests.items() if any(each.blocks for each in tests)],
         "tests": tests_listing(request, steps.all_tests, "Tests of the data on its trace"),
         "folded_runs": _runs_listing(request, chosen),
-        "faulty_rows": _faults_listing(request, shown, chosen),
+        "faulty_rows": _faults_listing(request, shown, steps, chosen),
         "hops": _hops_listing(request, steps),
         "sources": _sources_listing(request, shown, steps, read_for),
         "reached": _reached_listing(request, shown),
@@ -129,25 +129,29 @@ def _runs_listing(request: HttpRequest, step: Step | None) -> Listing | None:
     """Returns the runs that a folded hop stands for, latest first."""
     if not (step and (hop := step.table.run) and hop.runs):
         return None
-    runs = Run.objects.filter(pk__among=hop.run_pks).prefetch_related("scoped").order_by("-ended_at", "-pk")
+    runs = Run.objects.filter(pk__among=iter(hop.run_pks)).prefetch_related("scoped").order_by("-ended_at", "-pk")
     columns = [
         Column("Run", "run_id", "code", link=None if signed_in(request).is_limited else ""),
         Column("Started", "first_event_at", "time"),
         Column("Ended", "ended_at", "time"),
         Column("Approved by", _approver),
     ]
-    return Listing(request, "runs", f"The runs of {shortened(hop.job, 200)}", runs, columns, ["run_id"], page_size=25)
+    caption = f"The runs of {shortened(hop.job, 200)}"
+    return Listing(request, "runs", caption, runs, columns, ["run_id"], page_size=25, is_history=True)
 
 
 def _approver(run: Run) -> str:
     return (run.scoped.approved_by if hasattr(run, "scoped") else "") or "Nobody"
 
 
-def _faults_listing(request: HttpRequest, shown: FiledLine, step: Step | None) -> Listing | None:
-    if not (found := step and faulty_rows(shown, step, reader=signed_in(request))):
-        return None
-    key, rows = found
-    return Listing(request, "faults", "Rows at fault", rows, listing_columns(["Fault", "Run", *key]), page_size=25)
+def _faults_listing(request: HttpRequest, shown: FiledLine, steps: Steps, chosen: Step | None) -> Listing | None:
+    """Returns the rows that broke the chosen hop of a stream, or else the first hop that any broke."""
+    for step in sorted(steps.hops, key=lambda step: step is not chosen):
+        if found := faulty_rows(shown, step, reader=signed_in(request)):
+            key, rows = found
+            caption, columns = f"Rows at fault: {shortened(step.title, 200)}", listing_columns(["Fault", "Run", *key])
+            return Listing(request, "faults", caption, rows, columns, page_size=25)
+    return None
 
 
 def _sources_listing(request: HttpRequest, shown: FiledLine, steps: Steps, read_for: dict[str, str]) -> Listing:

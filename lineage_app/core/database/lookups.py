@@ -10,7 +10,10 @@ from django.db.models.sql.compiler import SQLCompiler
 
 
 class Among(Lookup[Any]):
-    """`__among` is `__in` for any number of ids or keys. They go as one parameter, at a fraction of the cost."""
+    """`__among` is `__in` for any number of ids or keys. They go as one parameter, at a fraction of the cost.
+
+    Django looks for an expression in each item of a list, so give a very long one as an iterator.
+    """
 
     lookup_name = "among"
     prepare_rhs = False
