@@ -78,6 +78,7 @@ def test_a_lost_message_is_named_only_to_those_who_may_see_rows(bank, stream, pe
     assert line["faulty_rows"] == [{"fault": "Lost", "run_id": sending, "key": {"id": "7"}}]
     assert people.engineer.get(line.path)["faulty_rows"] == []
     assert ["Rows at fault" in page_of(line, each) for each in (people.auditor, people.engineer)] == [True, False]
+    assert "Rows at fault: Batches of topic" in page_of(line, people.auditor, "make_report")
 
     bank.send(
         *bank.events(
@@ -85,6 +86,23 @@ def test_a_lost_message_is_named_only_to_those_who_may_see_rows(bank, stream, pe
         )
     )
     assert line["faulty_rows"][0]["key"] == {"id": "***"}
+
+
+def test_a_message_that_is_stored_twice_is_named_once_by_each_hop_that_it_breaks(stream):
+    stream.send(ROWS)
+    _, again = stream.consume(ROWS[:6], ROWS[5:])
+    line = stream.report(ROWS[:6] + ROWS[5:])
+    named = [(each["fault"], each["run_id"], each["key"]["id"]) for each in line["faulty_rows"]]
+    assert named == [("Stored twice", again, "6"), ("Written twice", None, "6")]
+    assert line["links"][-1]["reason"].endswith("1 row of “entries” was written more than once.")
+
+
+def test_a_filing_is_not_traced_again_for_the_lists_that_tracing_it_has_made(bank, stream, monkeypatch):
+    traced, trace = [], line_proofs.trace_and_watch
+    monkeypatch.setattr(line_proofs, "trace_and_watch", lambda filing: traced.append(filing) or trace(filing))
+    stream.send(ROWS[:5], ROWS[5:])
+    stream.consume(ROWS[:3], ROWS[3:])
+    assert (stream.report(ROWS)["status"], len(traced)) == ("proven", 1)
 
 
 def test_a_new_version_that_reads_a_column_more_and_a_message_again_is_proven(bank):
@@ -296,6 +314,12 @@ def test_an_incident_is_measured_through_the_stream(bank, stream, people):
     assert line_under(rerun).after == total(ROWS[:6]) - ROWS[2][1] + 1
     fault = BadRun(Run.objects.get(run_id=first).pk)
     assert (logic.filings_reached(fault), line_under(fault).after) == ([filing], None)
+
+    bank.clock += timedelta(days=1)
+    right = [(1, Decimal(7)), *ROWS[1:5]]
+    [again] = stream.send(right)
+    stream.flush()
+    assert line_under(BadRun(fault.run_pk, Run.objects.get(run_id=again).pk)).after == total(right)
 
 
 def test_the_next_quarter_can_be_examined_at_every_hop(bank, stream, desk, people):

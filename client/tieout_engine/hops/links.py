@@ -62,9 +62,11 @@ class LinkHop(MatchedHop):
             self._refuse(faults, space)
             return f"(FROM {matches} QUALIFY row_number() OVER (PARTITION BY _row ORDER BY input, input_row) = 1)"
 
-        written_twice = f"SELECT _row FROM {matches} GROUP BY _row HAVING count(*) > 1"
-        faults.append(FaultyRows("Written twice", "was written more than once", read, key, written_twice))
-        read_twice = f"SELECT max(_row) AS _row FROM {matches} GROUP BY input, input_row HAVING count(*) > 1"
+        copies = space.table(f"SELECT _row FROM {matches} GROUP BY _row HAVING count(*) > 1")
+        # The last row that has a message stands for it, so that it is named once.
+        last = f"SELECT max(_row) AS _row FROM {matches} {{}} JOIN {copies} USING (_row) GROUP BY input, input_row"
+        faults.append(FaultyRows("Written twice", "was written more than once", read, key, last.format("SEMI")))
+        read_twice = f"{last.format('ANTI')} HAVING count(*) > 1"
         if read.table.batches:
             self._has_repeats = bool(space.count(read_twice))
         else:

@@ -9,8 +9,10 @@ from lineage_app.core.work.actions import NotYet
 from lineage_app.graph.aliases import with_other_names
 from lineage_app.graph.fingerprints import current_fingerprint
 from lineage_app.graph.models import Job, Run, RunState, Writer
+from lineage_app.graph.streams import snapshots_of_batches
 from lineage_app.graph.traces import trace_of_run
 from lineage_app.proofs.rows.engine import on_failure
+from lineage_app.snapshots import store
 from reviews.changes.models import Change
 from reviews.changes.queries import candidates_of
 from reviews.changes.restatements.recomputation import recompute
@@ -21,6 +23,7 @@ from reviews.filings.queries import standing_filings_on, traces_with
 from reviews.incidents.faults import BadRun, BadVersion
 from reviews.proposals.models import State
 from tieout_engine.errors import BadInput
+from tieout_engine.formats.part_lists import expand
 from tieout_engine.sql.fingerprint import ENTITY, PERIOD
 from tieout_engine.text import quoted
 from tieout_engine.traces import Ending, Table, Trace
@@ -57,7 +60,7 @@ def measure(fault: BadRun | BadVersion, filing: Filing) -> Impact:
         )
     if fault.corrected_run_pk is None:
         return impact.not_measured(filing, is_wrong, "No run that puts it right is named.")
-    swap = partial(_corrected, _outputs(Run.objects.get(pk=fault.corrected_run_pk)), is_wrong)
+    swap = partial(_corrected, fault.run_pk, _outputs(Run.objects.get(pk=fault.corrected_run_pk)), is_wrong)
     try:
         with on_failure("The filing could not be recomputed."):
             keys = _datasets(fault)
@@ -158,17 +161,30 @@ def _is_of_version(fault: BadVersion) -> Callable[[Table], bool]:
 
 
 def _corrected(
-    outputs: dict[str, Table], is_wrong: Callable[[Table], bool], filing: Filing, table: Table, trace: Trace
+    run_pk: int,
+    outputs: dict[str, Table],
+    is_wrong: Callable[[Table], bool],
+    filing: Filing,
+    table: Table,
+    trace: Trace,
 ) -> Table | None:
     """Returns the corrected run's snapshot in the place of a wrong one."""
     if not is_wrong(table):
         return None
-    if table.run and table.run.runs:
-        raise Unproven(
-            f"The run is one of {len(table.run.runs):,} that are tested together. Name its wrong rows instead."
-        )
     if not ((right := outputs.get(table.dataset_key)) and right.is_stored):
         raise Unproven(f"The corrected run has no stored snapshot of {quoted(table.name)}.")
+    if table.run and table.run.runs:
+        right = _with_batch(table, table.run.run_pks.index(run_pk), right.snapshot)
     if right.snapshot == table.snapshot:
         return None
     return structs.replace(right, name=table.name, other_names=table.other_names, hop=None, ending=Ending.UNCONFIRMED)
+
+
+def _with_batch(table: Table, number: int, snapshot: str) -> Table:
+    """Returns what a folded hop wrote, with another snapshot as one of its batches."""
+    root = store.stored_list(table.snapshot)
+    leaves = expand(root, lambda part: store.stored_list(part.name) if part.is_node else None).leaves if root else []
+    if len(versions := [leaf.part.name for leaf in leaves]) != table.batches:
+        raise Unproven(f"The list of the batches of {quoted(table.name)} is not stored.")
+    versions[number] = snapshot
+    return snapshots_of_batches([versions])[0].of(table)
