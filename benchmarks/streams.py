@@ -3,10 +3,13 @@
 The batches are CSV, as the client's stream writes them. The consumer has as many as the producer, cut elsewhere.
 """
 
+import os
 import statistics
 import sys
 from collections.abc import Iterator, Sequence
+from contextlib import closing
 from datetime import timedelta
+from decimal import Decimal
 from itertools import pairwise
 from typing import Any
 
@@ -16,6 +19,8 @@ from django.test import override_settings
 from django.utils import timezone
 
 from benchmarks.harness import FOLDER, timed
+from benchmarks.scale.load import Connection
+from lineage_app.config.garbage_collection import relax_gc
 from lineage_app.core.batches import batches
 from lineage_app.snapshots import store
 from lineage_app.snapshots.registration import arrival_of, register
@@ -23,7 +28,9 @@ from reviews.filings.models import FiledLine
 from tests.support.bank import Bank, Line, settle
 from tests.support.desk import Desk
 from tests.support.events import dataset, event
+from tests.support.live import Live
 from tests.support.people import People
+from tieout_client.emit.record_lines import line_of
 
 FIELDS = {"id": "VARCHAR", "account": "VARCHAR", "amount": "DECIMAL(18,2)"}
 OF_RECORD = {"row_key": "id", "amount": "amount", "system_of_record": True}
@@ -32,17 +39,17 @@ ENTRIES = """
     SELECT printf('P%09d', i) AS id, printf('A%05d', i * 31 % 100000) AS account,
            CAST((i * 137 % 900000) * 0.01 AS DECIMAL(18, 2)) AS amount
     FROM range({}) t(i)"""
-REQUESTS = 40
+REQUESTS = 100
 
 
 def stored(cuts: Sequence[int]) -> list[str]:
     """Stores the rows between each two cuts as a snapshot, and returns their names."""
 
-    def line(i: int) -> str:
-        return f"P{i:09},A{i * 31 % 100000:05},{i * 137 % 900000 / 100:.2f}\n"
+    def line(i: int) -> bytes:
+        return line_of([f"P{i:09}", f"A{i * 31 % 100000:05}", Decimal(i * 137 % 900000).scaleb(-2)])
 
-    contents = ("".join([f"{','.join(FIELDS)}\n", *map(line, range(*each))]) for each in pairwise(cuts))
-    arrivals = [arrival_of(*store.add([each.encode()])) for each in contents]
+    contents = (b"".join([line_of(FIELDS), *map(line, range(*each))]) for each in pairwise(cuts))
+    arrivals = [arrival_of(*store.add([each])) for each in contents]
     with transaction.atomic():
         register(arrivals, actor=None)
     return [each.name for each in arrivals]
@@ -96,22 +103,35 @@ class Pipeline:
         return line, seconds
 
 
-def page_ms(line: Line, query: str = "") -> float:
-    browser = line.bank.people.auditor.browser
-    replies = [timed(lambda: browser.get(line.path + query)) for _ in range(REQUESTS + 1)][1:]
-    assert all(reply.status_code == 200 for reply, _ in replies)
-    return 1000 * statistics.quantiles([seconds for _, seconds in replies], n=20)[-1]
+def page_ms(browser: Connection, path: str) -> float:
+    times = [timed(lambda: browser.send("GET", path))[1] for _ in range(REQUESTS + 1)][1:]
+    return 1000 * statistics.quantiles(times, n=20)[-1]
+
+
+def time_pages(line: Line, plain: Line) -> None:
+    """Asks the real server for each page, as an auditor who has signed in."""
+    consumer = next(step for step in FiledLine.objects.get(filing=line.filing).proof.steps.hops[::-1] if step.hop.runs)
+    live = Live(FOLDER, TIEOUT_HOME=str(FOLDER), DATABASE_URL=os.environ["DATABASE_URL"])
+    try:
+        live.start().settle(line.bank.people.auditor.token)
+        with closing(Connection(live.port, f"Cookie: {live.cookie('auditor')}")) as browser:
+            assert b"P000000024" in browser.send("GET", line.path), "the page has its first rows"
+            many, one = page_ms(browser, line.path), page_ms(browser, plain.path)
+            print(f"its line's page: p95 {many:.0f} ms, against {one:.0f} ms; target 100 ms")
+            listed = page_ms(browser, f"{line.path}?step={consumer.key}")
+            print(f"with the list of the consumer's runs: p95 {listed:.0f} ms")
+    finally:
+        live.kill()
 
 
 def main(count: int = 25_000, rows: int = 2_500_000) -> None:
     call_command("migrate", verbosity=0)
+    relax_gc()  # as a worker does
     bank = Bank(People(), FOLDER)
     plain, one = Pipeline(bank, "whole").prove(rows, 1)
     line, many = Pipeline(bank, "stream").prove(rows, count)
     print(f"the stream takes {many / one:.1f}× the time of one batch; target 3×")
-    print(f"its line's page: p95 {page_ms(line):.0f} ms, against {page_ms(plain):.0f} ms; target 100 ms")
-    consumer = next(step for step in FiledLine.objects.get(filing=line.filing).proof.steps.hops[::-1] if step.hop.runs)
-    print(f"with the list of the consumer's runs: p95 {page_ms(line, f'?step={consumer.key}'):.0f} ms")
+    time_pages(line, plain)
 
 
 if __name__ == "__main__":
