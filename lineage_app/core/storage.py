@@ -3,6 +3,7 @@
 import hashlib
 import os
 import tempfile
+import time
 import uuid
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
@@ -11,8 +12,15 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple, Protocol
 
+from cachetools.func import ttl_cache
+
 from tieout_engine.digests import file_sha256
 from tieout_engine.sizes import MB
+
+# A failing disk changes none of a file's times.
+HASH_KEPT_SECONDS = 10 * 60
+# Nor does a second write within one tick of the file system's clock.
+TICK_SECONDS = 1
 
 
 class Stat(NamedTuple):
@@ -78,7 +86,7 @@ class FolderStorage(Storage):
 
     def is_intact(self, key: str, sha256: str) -> bool:
         with suppress(FileNotFoundError):
-            return file_sha256(self.folder / key) == sha256
+            return recent_sha256(self.folder / key) == sha256
         return False
 
     def find(self, prefix: str) -> Iterable[str]:
@@ -144,3 +152,16 @@ def _sync(path: Path) -> None:
         os.fsync(descriptor)
     finally:
         os.close(descriptor)
+
+
+def recent_sha256(path: Path) -> str:
+    """Returns a file's hash, from a cache while it is untouched, so that each page of rows need not read all of it."""
+    status = path.stat()
+    if status.st_ctime > time.time() - TICK_SECONDS:
+        return file_sha256(path)
+    return _cached_sha256(path, status.st_ino, status.st_size, status.st_ctime_ns)
+
+
+@ttl_cache(maxsize=10_000, ttl=HASH_KEPT_SECONDS)
+def _cached_sha256(path: Path, *state: int) -> str:
+    return file_sha256(path)

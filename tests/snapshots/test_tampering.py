@@ -5,14 +5,15 @@ import shutil
 
 import pytest
 
-from lineage_app.core import s3
+from lineage_app.core import s3, storage
 from lineage_app.proofs.rows.engine import workspace
-from lineage_app.snapshots import store, tampering
+from lineage_app.snapshots import store
 from reviews.filings.models import LineProof
 from tests.filings.test_daily_builds import ROWS, build_days
 from tests.support import tables
 from tests.support.bank import NET, NET_ROWS
 from tests.support.sharing import shared
+from tieout_engine.formats.part_lists import Part, build_tree
 from tieout_engine.tables.contents import open_content
 from tieout_engine.traces import Table
 from tieout_engine.verdicts import Unproven
@@ -37,7 +38,9 @@ def overwrite(path, content):
 def rewrite(path, changes):
     """Alters some columns of a Parquet file, which stays valid."""
     with tables.connect() as database, store.scratch_folder() as folder:
-        database.execute(f"COPY (SELECT * REPLACE ({changes}) FROM '{path}') TO '{folder / 'altered.parquet'}'")
+        database.sql(f"SELECT * REPLACE ({changes}) FROM read_parquet('{path}')").to_parquet(
+            f"{folder}/altered.parquet"
+        )
         overwrite(path, (folder / "altered.parquet").read_bytes())
 
 
@@ -67,9 +70,9 @@ def test_a_seal_counts_only_for_its_own_name_and_key(settings):
 
 
 def test_a_file_is_hashed_once_while_it_is_untouched(monkeypatch):
-    path, hashed, file_sha256 = publish(store.derived_path(DIGEST)), [], tampering.file_sha256
-    monkeypatch.setattr(tampering, "file_sha256", lambda path: hashed.append(path) or file_sha256(path))
-    monkeypatch.setattr(tampering, "TICK_SECONDS", 0)
+    path, hashed, file_sha256 = publish(store.derived_path(DIGEST)), [], storage.file_sha256
+    monkeypatch.setattr(storage, "file_sha256", lambda path: hashed.append(path) or file_sha256(path))
+    monkeypatch.setattr(storage, "TICK_SECONDS", 0)
     assert ([store.derived_path(DIGEST).exists() for _ in range(3)], hashed) == ([True] * 3, [path])
     written_at = path.stat().st_ctime_ns
     while path.stat().st_ctime_ns == written_at:
@@ -97,6 +100,20 @@ def test_no_copy_is_made_of_an_altered_csv():
     with workspace() as space, pytest.raises(Unproven, match="no longer has its hash"):
         open_content(Table(1, "key", "bank", "loans", name, True, [], []), space, verify=False)
     assert not list(copies_of(name))
+
+
+@pytest.mark.parametrize("is_in_parts", [False, True])
+def test_no_row_is_shown_from_an_altered_snapshot(tmp_path, is_in_parts):
+    file, _ = store.add([tables.from_rows(tmp_path, "loans", "amount INT", [(1,)]).path.read_bytes()])
+    tree = build_tree([Part(file)])
+    for content in tree.lists.values():
+        store.add([content])
+    table = Table(1, "key", "bank", "loans", tree.name if is_in_parts else file, True, [], [])
+    with workspace() as space:
+        assert open_content(table, space, verify=False, rows=range(1)).names == ["amount"]
+        rewrite(store.path_of(file), "2 AS amount")
+        with pytest.raises(Unproven, match="no longer has its hash"):
+            open_content(table, space, verify=False, rows=range(1))
 
 
 @pytest.mark.one_database

@@ -93,7 +93,8 @@ def expect(tables: Iterable[Table], space: Workspace) -> None:
 def open_content(table: Table, space: Workspace, *, verify: bool = True, rows: range | None = None) -> Content:
     """Opens a table's snapshot. Raises Unproven, saying what is needed, if its rows cannot be read.
 
-    A caller that reads only some `rows`, or none, can say so. The others may then be left out.
+    A caller that reads only some `rows`, or none, can say so. The others may then be left out. The files that
+    hold those rows are checked even without `verify`.
     """
     name = quoted(table.name)
     if not table.snapshot:
@@ -106,7 +107,7 @@ def open_content(table: Table, space: Workspace, *, verify: bool = True, rows: r
     if not table.is_stored:
         raise Unproven(f"The snapshot of {name} has not been uploaded.")
     is_derived = table.snapshot.startswith(DERIVED)
-    if verify and not is_derived and not space.store.is_intact(table.snapshot):
+    if (verify or rows) and not is_derived and not space.store.is_intact(table.snapshot):
         reason = f"The stored snapshot of {name} is missing or no longer has its hash. Upload it again."
         raise Unproven(reason, status=Status.BROKEN)
     unreadable = f"The snapshot of {name} cannot be read."

@@ -21,7 +21,9 @@ from tieout_engine.tables.conversion import FILE_NUMBER
 from tieout_engine.tables.parquet_files import FILES_AT_ONCE
 from tieout_engine.tables.part_columns import Column, constant_column
 from tieout_engine.tables.part_layouts import Layout, Placed, converted
+from tieout_engine.text import quoted
 from tieout_engine.traces import Table
+from tieout_engine.verdicts import Status, Unproven
 from tieout_engine.workspace import Workspace
 
 # The column with the number of the list's entry that a row is from.
@@ -49,6 +51,8 @@ def relation_of(table: Table, layout: Layout, space: Workspace, rows: range | No
     With `rows`, it has only the parts that hold any of them.
     """
     wanted = [each for each in layout.placed if each.rows and (rows is None or _overlap(each.rows, rows))]
+    if rows and not all(space.store.is_intact(name) for each in wanted for name in each.part.files):
+        raise Unproven(f"A part of {quoted(table.name)} is missing or no longer has its hash.", status=Status.BROKEN)
     files = [_Located(each, _file_of(each, table, space)) for each in wanted]
     scans = [list(some) for _, some in groupby(files, lambda each: each.scan)]
     is_scattered = len(wanted) > max(FEW_PARTS, sum(len(each.rows) for each in wanted) / FEW_ROWS)

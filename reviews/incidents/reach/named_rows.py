@@ -235,4 +235,4 @@ def _readable(source: BadSource, space: Workspace) -> Iterator[Content]:
     """Yields the snapshots in which the rows are looked for: the wrong one, or else all that filings have read."""
     for table in [source.table] if source.fault.wrong else source.snapshots():
         with suppress(Unproven, OSError):
-            yield open_content(table, space, verify=False)
+            yield open_content(table, space)
