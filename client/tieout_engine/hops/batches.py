@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from tieout_engine.checks.keys import rows_differ
 from tieout_engine.hops.keys import KeyedHop
-from tieout_engine.hops.matches import FaultyRows, MatchedHop, Side, differences, input_key, key_of, same_key
+from tieout_engine.hops.matches import FaultyRows, MatchedHop, Side
 from tieout_engine.text import counted, quoted
 from tieout_engine.traces import Trace
 from tieout_engine.verdicts import Check, Status, Unproven
@@ -32,11 +32,11 @@ class BatchHop(MatchedHop):
     def _match(self, space: Workspace) -> str:
         pair, [source] = self.pair, self.inputs
         joined = space.table(
-            f"SELECT b._row, a._row AS input_row, {differences(pair)} FROM {self.read} a "
-            f"FULL JOIN {self.output.rows} b ON a._batch = b._batch + {self.first} AND {same_key(pair)}"
+            f"SELECT b._row, a._row AS input_row, {pair.differences} FROM {self.read} a "
+            f"FULL JOIN {self.output.rows} b ON a._batch = b._batch + {self.first} AND {pair.same_key}"
         )
         matched = f"(FROM {joined} WHERE _row IS NOT NULL AND input_row IS NOT NULL)"
-        repeated = f"SELECT min(_row, 2) AS rows FROM {self.output.rows} b GROUP BY {key_of(pair, 1)}"
+        repeated = f"SELECT min(_row, 2) AS rows FROM {self.output.rows} b GROUP BY {', '.join(pair.key_in(1))}"
         twice = f"SELECT rows[2] AS _row FROM ({repeated} HAVING count(*) > 1)"
         invented = f"SELECT _row FROM {joined} WHERE input_row IS NULL"
         faults = [
@@ -53,7 +53,7 @@ class BatchHop(MatchedHop):
             self._refuse(faults, space)
             reason = f"Matched by key, the output lacks {counted(count, 'row')} of the input."
             raise Unproven(f"{reason} The run has other outputs, which may hold the rest.")
-        lost = FaultyRows("Lost", "was read and never stored", source, input_key(pair), f"FROM {dropped}")
+        lost = FaultyRows("Lost", "was read and never stored", source, pair.input_key, f"FROM {dropped}")
         self._refuse([*faults, lost, self._changed_on_delivery()], space)
         self.found.notes.append(f"{counted(again, 'row')} of {quoted(source.table.name)} came again, to no effect.")
         return f"(SELECT _row, 0 AS input, min(input_row) AS input_row FROM {matched} GROUP BY _row)"
@@ -61,7 +61,7 @@ class BatchHop(MatchedHop):
     def _dropped(self, joined: str) -> str:
         """Returns a query of the rows that were read, and whose key no run has stored."""
         unmatched = f"a._row IN (SELECT input_row FROM {joined} WHERE _row IS NULL)"
-        absent = (f"NOT EXISTS (FROM {side.rows} b WHERE {same_key(pair)})" for side, pair in self._stores())
+        absent = (f"NOT EXISTS (FROM {side.rows} b WHERE {pair.same_key})" for side, pair in self._stores())
         return f"SELECT _row FROM {self.read} a WHERE {' AND '.join([unmatched, *absent])}"
 
     def _stores(self) -> Iterator[tuple[Side, KeyedHop]]:
@@ -74,8 +74,8 @@ class BatchHop(MatchedHop):
         """Returns the rows that have an earlier delivery's key, and so may have been passed over, and other values."""
         pair, [source] = self.pair, self.inputs
         differ = rows_differ(source.content, pair.carried.values())
-        rows = f"SELECT max(_row) AS _row FROM {source.rows} a GROUP BY {key_of(pair, 0)} HAVING {differ}"
-        return FaultyRows("Altered", "was read again with other values", source, input_key(pair), rows)
+        rows = f"SELECT max(_row) AS _row FROM {source.rows} a GROUP BY {', '.join(pair.key_in(0))} HAVING {differ}"
+        return FaultyRows("Altered", "was read again with other values", source, pair.input_key, rows)
 
 
 class OneBatch(MatchedHop):
@@ -85,7 +85,7 @@ class OneBatch(MatchedHop):
         [pair], [source], batch = self.pairs, self.inputs, self.hop.reads[0].first_batch or 0
         start, stop = source.content.starts[batch : batch + 2]
         joined = space.table(
-            f"SELECT b._row, 0 AS input, a._row AS input_row, {differences(pair)} FROM {self.output.rows} b "
+            f"SELECT b._row, 0 AS input, a._row AS input_row, {pair.differences} FROM {self.output.rows} b "
             f"FULL JOIN (FROM {source.rows} WHERE _row >= {start} AND _row < {stop}) a ON a._row = b._row + {start}"
         )
         if space.count(f"FROM {joined} WHERE _row IS NULL OR input_row IS NULL"):

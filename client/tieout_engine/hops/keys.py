@@ -1,6 +1,6 @@
 """Tests a hop without SQL, such as a Kafka consumer, by matching its rows on their key."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Sequence
 
 from tieout_engine.backends import values
 from tieout_engine.sql.blocks import ROWS
@@ -41,9 +41,10 @@ class KeyedHop:
             space.open_afresh([self.before.path, self.after.path])
             self.found.checks[Check.KEYS] = False
             self._check_keys_are_unique(space)
-            self._match(self.carried, space)
+            self._match(space, self.differences)
             self._check_no_row_is_lost(space)
-            self._check_columns(space)
+            for column, count in self.altered(self.matches, self.found, space).items():
+                note_change(self.found, self.after.names[column], count, is_promised=True)
             self.found.checks[Check.KEYS] = True
             self.found.columns = Columns({column: [(0, source)] for column, source in self.carried.items()})
 
@@ -52,7 +53,7 @@ class KeyedHop:
         assert found.columns
         self.found, self.carried = found, {column: source for column, [(_, source)] in found.columns.tested.items()}
         space.open_afresh([self.before.path, self.after.path])
-        self._match((), space)
+        self._match(space)
 
     def follow_back(self, demand: Demand, space: Workspace, used: Collection[int] | None = None) -> BackwardPass:
         backward = BackwardPass(is_inexact=any(values.is_float(self.after.types[n]) for n in demand if n != ROWS))
@@ -69,12 +70,40 @@ class KeyedHop:
         backward.inputs[0] = {column: Weights.added_up(several).in_file(space) for column, several in on_input.items()}
         return backward
 
-    def _match(self, compared: Iterable[int], space: Workspace) -> None:
-        """Pairs the rows by their key, and notes where these columns differ."""
-        differs = (f"{' IS DISTINCT FROM '.join(self.sides(column))} AS differs{column}" for column in compared)
+    @property
+    def same_key(self) -> str:
+        """Returns the condition that the input's row `a` has the key of the output's row `b`."""
+        return " AND ".join(" = ".join(self.sides(column)) for column in self.key)
+
+    @property
+    def input_key(self) -> list[int]:
+        return [self.carried[column] for column in self.key]
+
+    @property
+    def differences(self) -> str:
+        """Returns a select list that says in which of the carried columns the rows `a` and `b` differ."""
+        return ", ".join(f"{' IS DISTINCT FROM '.join(self.sides(n))} AS differs{n}" for n in self.carried)
+
+    def key_in(self, side: int) -> list[str]:
+        """Returns the key of the input's row `a` (side 0) or of the output's row `b`, as comparable values."""
+        return [self.sides(column)[side] for column in self.key]
+
+    def altered(self, joined: str, found: HopProof, space: Workspace) -> dict[int, int]:
+        """Returns in how many rows each column differs that should be a copy. Any other that does is carried no more.
+
+        `joined` has the pairs of rows, with their `differences`.
+        """
+        counts = space.row(f"SELECT {', '.join(f'count_if(differs{n})' for n in self.carried)} FROM {joined}")
+        differing = {column: int(count) for column, count in zip(self.carried, counts, strict=True) if count}
+        for column in sorted(differing.keys() - self.promised):
+            note_change(found, self.after.names[column], differing.pop(column), is_promised=False)
+            del self.carried[column]
+        return differing
+
+    def _match(self, space: Workspace, *compared: str) -> None:
         self.matches = space.table(
-            f"SELECT {', '.join(['b._row', 'a._row AS input_row', *differs])} FROM {self.before.relation} a "
-            f"FULL JOIN {self.after.relation} b ON {' AND '.join(' = '.join(self.sides(n)) for n in self.key)}"
+            f"SELECT {', '.join(['b._row', 'a._row AS input_row', *compared])} FROM {self.before.relation} a "
+            f"FULL JOIN {self.after.relation} b ON {self.same_key}"
         )
 
     def _not_carried(self, column: int) -> str:
@@ -125,7 +154,7 @@ class KeyedHop:
 
     def _check_keys_are_unique(self, space: Workspace) -> None:
         for side, (alias, content, word) in enumerate((("a", self.before, "input"), ("b", self.after, "output"))):
-            key = [self.sides(column)[side] for column in self.key]
+            key = self.key_in(side)
             faulty = " OR ".join(["count(*) > 1", *(f"{part} IS NULL" for part in key)])
             if count := space.count(
                 f"SELECT 1 FROM {content.relation} {alias} GROUP BY {', '.join(key)} HAVING {faulty}"
@@ -140,13 +169,6 @@ class KeyedHop:
             if self.hop.output_count > 1 and not added:
                 raise Unproven(f"{reason} The run has other outputs, which may hold the rest.")
             raise Unproven(reason, status=Status.BROKEN, fault=Fault.LOGIC)
-
-    def _check_columns(self, space: Workspace) -> None:
-        counts = space.row(f"SELECT {', '.join(f'count_if(differs{n})' for n in self.carried)} FROM {self.matches}")
-        for column, count in zip(list(self.carried), counts, strict=True):
-            if count:
-                note_change(self.found, self.after.names[column], count, is_promised=column in self.promised)
-                del self.carried[column]
 
 
 def note_change(found: HopProof, column: str, rows: int, *, is_promised: bool) -> None:

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 
 from tieout_engine.backends import values
-from tieout_engine.hops.matches import FaultyRows, MatchedHop, Side, differences, input_key, same_key
+from tieout_engine.hops.matches import FaultyRows, MatchedHop, Side
 from tieout_engine.tables.contents import DERIVED
 from tieout_engine.tags import TagKey
 from tieout_engine.text import quoted
@@ -45,7 +45,7 @@ class LinkHop(MatchedHop):
         joined = [
             space.table(
                 f"SELECT b._row, b._batch, {index} AS input, a._row AS input_row, a._batch AS input_batch, "
-                f"{differences(pair)} FROM {side.rows} a JOIN {read.rows} b ON {same_key(pair)}"
+                f"{pair.differences} FROM {side.rows} a JOIN {read.rows} b ON {pair.same_key}"
             )
             for index, (side, pair) in enumerate(zip(self.inputs, self.pairs, strict=True))
         ]
@@ -83,7 +83,7 @@ class LinkHop(MatchedHop):
             self.found.on_their_way += space.count(f"FROM {unread} WHERE _batch >= {due[index]}")
             rows = f"SELECT _row FROM {unread} WHERE _batch < {due[index]}"
             words = "was lost: written and never read, although the same batch or a later one was"
-            yield FaultyRows("Lost", words, side, input_key(pair), rows)
+            yield FaultyRows("Lost", words, side, pair.input_key, rows)
 
     def _due(self, matches: str, space: Workspace) -> Counter[int]:
         order = self.hop.link.order if self.hop.link else []

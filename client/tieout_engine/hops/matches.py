@@ -100,17 +100,9 @@ class MatchedHop:
         raise NotImplementedError
 
     def _altered(self, joined: str, index: int, space: Workspace) -> FaultyRows:
-        """Returns the rows that differ in a column that should be a copy. Any other that differs is carried no more.
-
-        `joined` has the pairs of rows, with the columns that `differences` gives.
-        """
+        """Returns the rows that differ in a column that should be a copy, given the pairs with their `differences`."""
         pair, names = self.pairs[index], self.output.content.names
-        counts = space.row(f"SELECT {', '.join(f'count_if(differs{n})' for n in pair.carried)} FROM {joined}")
-        differing = {column: int(count) for column, count in zip(pair.carried, counts, strict=True) if count}
-        for column in sorted(differing.keys() - pair.promised):
-            self.found.notes.append(f"The job changes {quoted(names[column])} in {counted(differing[column], 'row')}.")
-            del pair.carried[column]
-        altered = sorted(differing.keys() & pair.promised)
+        altered = list(pair.altered(joined, self.found, space))
         rows = f"SELECT _row FROM {joined} WHERE {' OR '.join(f'differs{n}' for n in altered) or 'FALSE'}"
         words = f"was altered in {', '.join(quoted(names[n]) for n in altered[:5])}"
         return FaultyRows("Altered", words, self.output, pair.key, rows)
@@ -137,25 +129,6 @@ class MatchedHop:
             f"(SELECT {values.literal(faulty.label)} AS found_in, _run, {', '.join(key)} FROM {faulty.side.rows} "
             f"LEFT JOIN {runs} USING (_batch) WHERE _row IN ({faulty.rows}) ORDER BY _row LIMIT {MAX_ROWS_NAMED})"
         )
-
-
-def same_key(pair: KeyedHop) -> str:
-    """Returns the condition that the input's row `a` has the key of the output's row `b`."""
-    return " AND ".join(" = ".join(pair.sides(column)) for column in pair.key)
-
-
-def key_of(pair: KeyedHop, side: int) -> str:
-    """Returns the key of the input's row `a` (side 0) or of the output's row `b`, as a list of comparable values."""
-    return ", ".join(pair.sides(column)[side] for column in pair.key)
-
-
-def input_key(pair: KeyedHop) -> list[int]:
-    return [pair.carried[column] for column in pair.key]
-
-
-def differences(pair: KeyedHop) -> str:
-    """Returns a select list that says in which of the carried columns the rows `a` and `b` differ."""
-    return ", ".join(f"{' IS DISTINCT FROM '.join(pair.sides(n))} AS differs{n}" for n in pair.carried)
 
 
 def _sentence(count: int, words: str) -> str:
