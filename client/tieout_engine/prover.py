@@ -11,6 +11,7 @@ from tieout_engine.walk.alternatives import try_alternatives
 from tieout_engine.walk.conclusion import conclude
 from tieout_engine.walk.consolidation import consolidations_in
 from tieout_engine.walk.hop_step import cross_hop
+from tieout_engine.walk.shared_reads import check_shared_reads
 from tieout_engine.walk.sources import reach_source, with_unique_keys
 from tieout_engine.walk.state import Walk
 from tieout_engine.walk.streams import check_deliveries
@@ -66,5 +67,6 @@ def _follow(
             walk.release(key)
         if progress and (len(trace.tables) - done) % (len(trace.tables) // 50 + 1) == 0:
             progress(done, len(trace.tables))
+    check_shared_reads(walk)
     conclude(walk)
     return walk

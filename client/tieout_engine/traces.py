@@ -105,6 +105,8 @@ class Link(Struct):
 
     # For each batch that was written, oldest first: the input that has it. Each input has its own in that order.
     order: list[int]
+    # The day of the last batch that is left out, since its run has expired.
+    expired_until: date | UnsetType = UNSET
 
 
 class Hop(Struct):
@@ -240,9 +242,10 @@ class Table(Struct):
         )
         return structs.replace(self, hop=hop, ending=None, reconciliation_pk=step.pk)
 
-    def linked_to(self, reads: list[Read], order: list[int]) -> "Table":
+    def linked_to(self, reads: list[Read], order: list[int], expired_until: date | None = None) -> "Table":
         """Returns this table, as it was read, with the link to the tables that its rows are in."""
-        hop = structs.replace(self._hop_of_no_run(f"Batches of {self.name}", reads), link=Link(order))
+        link = Link(order, expired_until or UNSET)
+        hop = structs.replace(self._hop_of_no_run(f"Batches of {self.name}", reads), link=link)
         return structs.replace(self, hop=hop, ending=None)
 
     def _hop_of_no_run(self, title: str, reads: list[Read]) -> Hop:

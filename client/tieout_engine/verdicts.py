@@ -130,6 +130,8 @@ class HopProof(Struct, omit_defaults=True):
     repeated_in_rows: list[int] = []
     # On a link: the unread rows of the batches after the last one that was read.
     on_their_way: int = 0
+    # On a link that has rows of expired batches: the verdict for a line that would be another without those.
+    if_older_rows_matter: Verdict | None = None
 
     @property
     def doubted_columns(self) -> dict[str, str]:

@@ -13,7 +13,8 @@ from tieout_engine.verdicts import Unproven
 from tieout_engine.workspace import Workspace
 
 # Gives the table as it would be, or None to leave it. With a hop, that is run; without, its snapshot is taken as it is.
-# It can add tables for the hop to read to the trace that it is given.
+# It can add tables for the hop to read to the trace that it is given. A link that is given back as it is gets only
+# the rows that its batches have.
 Substitute = Callable[[Table, Trace], Table | None]
 CARRIES_ROWS = "{} is code. It is taken to carry each row over, as it did for the filing."
 
@@ -39,7 +40,9 @@ def carry_through(recorded: Trace, substitute: Substitute, replayed: Container[s
         try:
             for read in what_if.stopped.keys() & reads:
                 raise Unproven(what_if.stopped[read])
-            if other := substitute(table, what_if.trace):
+            if (other := substitute(table, what_if.trace)) is table and table.link:
+                _rerun(what_if, key, recorded, replayed, space, has_older=False)
+            elif other:
                 _put(what_if, key, other, space)
             elif what_if.changed.intersection(reads):
                 _rerun(what_if, key, recorded, replayed, space)
@@ -58,16 +61,20 @@ def _put(what_if: WhatIf, key: str, table: Table, space: Workspace) -> None:
     what_if.changed.add(key)
 
 
-def _rerun(what_if: WhatIf, key: str, recorded: Trace, replayed: Container[str], space: Workspace) -> None:
+def _rerun(
+    what_if: WhatIf, key: str, recorded: Trace, replayed: Container[str], space: Workspace, *, has_older: bool = True
+) -> None:
     table = recorded.tables[key]
     assert table.hop
     job = quoted(table.hop.job)
     if key not in replayed:
         raise Unproven(f"{job} is not proven in the filing, so what it would do with other data is not known.")
     if table.is_streamed:
-        snapshot = carry_rows(recorded, what_if.trace, key, space)
+        snapshot = carry_rows(recorded, what_if.trace, key, space, has_older=has_older)
         # What is worked out has no batches, so it is linked to its inputs by key alone.
-        hop = structs.replace(table.hop, runs=UNSET, link=Link([]))
+        link = table.link or Link([])
+        link = structs.replace(link, order=[]) if what_if.changed & {read.table for read in table.hop.reads} else link
+        hop = structs.replace(table.hop, runs=UNSET, link=link)
         what_if.trace.tables[key] = structs.replace(table, snapshot=snapshot, batches=UNSET, hop=hop)
         what_if.assumptions += [] if table.link else [CARRIES_ROWS.format(job)]
         what_if.changed.add(key)

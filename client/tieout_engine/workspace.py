@@ -125,6 +125,14 @@ class Workspace:
         self.rows(f"CREATE TEMP TABLE {name} AS {query}")
         return name
 
+    def table_of_all(self, queries: Iterable[str]) -> str:
+        """Keeps the results of some queries as one temporary table. Thousands would be too many for a UNION."""
+        first, *others = queries
+        name = self.table(first)
+        for each in others:
+            self.rows(f"INSERT INTO {name} {each}")
+        return name
+
     def file(self, query: str) -> Path:
         path = self.new_file()
         # With a small dictionary, a column of keys is soon found not to be worth one.

@@ -68,6 +68,8 @@ class Linker:
         else:
             wanted = Q(run__first_event_at__lte=(run.ended_at or run.last_event_at) + LINK_GRACE)
         if (asked := (table.dataset_key, table.snapshot, wanted, readers)) not in self._links:
+            if expired_until := streams.expired_until(read.dataset, wanted) if files is None else None:
+                wanted &= Q(run__expiry=None)
             groups = self._hops_of(streams.batch_groups(read.dataset, wanted, files))
             if isinstance(groups, Ending):
                 return self._tracer.end(structs.replace(table, ending=groups), readers)
@@ -76,7 +78,7 @@ class Linker:
             reads = yield from self._visit_batches(groups)
             self._linking.pop()
             order = streams.order_of(list(groups.values()))
-            self._links[asked] = self._tracer.add(table.linked_to(reads, order), reads, order, readers)
+            self._links[asked] = self._tracer.add(table.linked_to(reads, order, expired_until), reads, order, readers)
         return self._links[asked]
 
     def _hops_of(self, groups: list[BatchGroup]) -> dict[RunOutput, BatchGroup] | Ending:

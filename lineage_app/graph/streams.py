@@ -1,12 +1,12 @@
 """Finds the batches that were written to a topic, or to a table that only grows, and groups those that are alike."""
 
 from collections.abc import Collection, Iterable, Sequence
-from datetime import datetime
+from datetime import date, datetime
 from itertools import chain
 from operator import itemgetter
 from typing import NamedTuple
 
-from django.db.models import Exists, Min, OuterRef, Q, QuerySet
+from django.db.models import Exists, Max, Min, OuterRef, Q, QuerySet
 from msgspec import structs
 
 from lineage_app.core.batches import grouped
@@ -87,6 +87,13 @@ def batch_groups(dataset: Dataset, wanted: Q, snapshots: Collection[str] | None 
             found[key] = BatchGroup([], bool(is_plain))
         found[key].batches.append(Batch(position, pk, run, run_id, version, [each[1] for each in reads[run]]))
     return list(found.values())
+
+
+def expired_until(dataset: Dataset, wanted: Q) -> date | None:
+    """Returns the day of the last of the wanted batches that has expired, unless all of them have."""
+    writes = RunOutput.objects.filter(wanted, dataset__in=aliases.ids_of(dataset), state=RunState.COMPLETE)
+    last = writes.filter(run__expiry__isnull=False).aggregate(at=Max("written_at"))["at"]
+    return last.date() if last and writes.filter(run__expiry=None).exists() else None
 
 
 def order_of(groups: Sequence[BatchGroup]) -> list[int]:

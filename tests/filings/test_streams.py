@@ -348,6 +348,20 @@ def test_the_next_quarter_can_be_examined_at_every_hop(bank, stream, desk, peopl
     assert Decimal(moved["after"]) == total(ROWS[1:])
 
 
+def test_two_consumers_divide_a_topic_and_their_tables_are_combined(bank):
+    stream, halves = Stream(bank, east=TAGS["entries"], west=TAGS["entries"]), {"east": ROWS[::2], "west": ROWS[1::2]}
+    stream.send(ROWS[:6], ROWS[6:])
+    for name, half in halves.items():
+        for batch in (half[:2], half[2:]):
+            stream.run(f"fill_{name}", stream.table("topic", batch), stream.table(name, batch))
+    stream.flush()
+    sql = "SELECT sum(amount) AS value FROM (FROM east UNION ALL FROM west)"
+    bank.sql("report", sql, *(stream.table(*each) for each in halves.items()))
+    line = bank.file(total(ROWS))
+    assert (line["status"], line.rows, bank.findings()) == ("proven", source_rows(ROWS), [])
+    proven_offline(bank, line)
+
+
 def test_the_verifier_notices_a_batch_that_was_left_out_or_added(bank, stream):
     stream.send(ROWS[:4], ROWS[4:8])
     [unread] = stream.send(ROWS[8:], job="send_west")

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 
+from tieout_engine.sql.parser import folded
 from tieout_engine.tables.contents import Content
 from tieout_engine.tags import TagKey
 from tieout_engine.traces import Table
@@ -12,6 +13,12 @@ def key_columns(table: Table, content: Content) -> list[int]:
     """Returns the columns of the declared key, or none if the snapshot lacks any of them."""
     declared = table.tagged(TagKey.ROW_KEY)
     return columns if len(columns := content.positions(declared)) == len(declared) else []
+
+
+def key_as_text(table: Table, content: Content) -> str:
+    """Returns SQL for the declared key as a list of texts, which can be compared across snapshots."""
+    columns = sorted(key_columns(table, content), key=lambda n: folded(content.names[n]))
+    return f"[{', '.join(f'CAST(c{n} AS VARCHAR)' for n in columns)}]"
 
 
 def repeated_keys(

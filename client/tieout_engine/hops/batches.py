@@ -45,7 +45,8 @@ class BatchHop(MatchedHop):
             FaultyRows("Invented", "was stored by a run that had not read it", self.output, pair.key, invented),
         ]
         # Unless each row that was read has a row of its own, some were delivered again or were dropped.
-        if not (again := space.count(joined_rows := f"FROM {joined}") - self.output.content.starts[-1]):
+        stored = space.count(f"FROM {self.output.rows}") if self.output.added else self.output.content.starts[-1]
+        if not (again := space.count(joined_rows := f"FROM {joined}") - stored):
             self._refuse(faults, space)
             return f"(SELECT _row, 0 AS input, input_row {joined_rows})"
         dropped = space.table(self._dropped(joined))
@@ -61,7 +62,7 @@ class BatchHop(MatchedHop):
     def _dropped(self, joined: str) -> str:
         """Returns a query of the rows that were read, and whose key no run has stored."""
         unmatched = f"a._row IN (SELECT input_row FROM {joined} WHERE _row IS NULL)"
-        absent = (f"NOT EXISTS (FROM {side.rows} b WHERE {pair.same_key})" for side, pair in self._stores())
+        absent = (f"NOT EXISTS (FROM {side.every_row} b WHERE {pair.same_key})" for side, pair in self._stores())
         return f"SELECT _row FROM {self.read} a WHERE {' AND '.join([unmatched, *absent])}"
 
     def _stores(self) -> Iterator[tuple[Side, KeyedHop]]:

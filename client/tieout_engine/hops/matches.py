@@ -25,9 +25,16 @@ class Side(NamedTuple):
     key: str
     table: Table
     content: Content
+    # Where its snapshots are whole versions of a table: a query of the numbers of the rows that they added.
+    added: str = ""
 
     @property
     def rows(self) -> str:
+        """Returns the rows of its batches, in the form of `every_row`."""
+        return f"(FROM {self.every_row} WHERE _row IN ({self.added}))" if self.added else self.every_row
+
+    @property
+    def every_row(self) -> str:
         """Returns its content's relation, with the number of each row's batch as `_batch`."""
         columns = (f"{self.content.value(n)} AS c{n}" for n in range(len(self.content.names)))
         batch = ENTRY if self.table.batches else "0"
@@ -108,17 +115,27 @@ class MatchedHop:
         return FaultyRows("Altered", words, self.output, pair.key, rows)
 
     def _refuse(self, suspects: Iterable[FaultyRows], space: Workspace) -> None:
-        """Raises Unproven if there are any such rows. Their keys go in a file, since everyone can read the reason."""
+        """Raises Unproven if there are any such rows."""
+        refuse(self.verdict_on(suspects, space))
+
+    def verdict_on(self, suspects: Iterable[FaultyRows], space: Workspace, advice: str = "") -> Verdict | None:
+        """Returns a verdict if there are any such rows. Their keys go in a file, since everyone can read the reason.
+
+        With `advice`, the rows are only in doubt, and do not break a line.
+        """
         counts, named = dict[str, int](), list[str]()
         for each in suspects:
             if count := space.count(f"SELECT DISTINCT _row FROM ({each.rows})"):
                 words = f"of {quoted(each.side.table.name)} {each.words}"
                 counts[words] = counts.get(words, 0) + count
                 named += [self._named(each)] if len(named) < _MAX_LISTS else []
-        if named:
-            sentences = (_sentence(count, words) for words, count in counts.items())
-            differences = space.keep(space.file(" UNION ALL ".join(named)))
-            raise Unproven(" ".join(sentences), status=Status.BROKEN, fault=Fault.LOGIC, differences=differences)
+        if not named:
+            return None
+        reason = " ".join(_sentence(count, words) for words, count in counts.items())
+        differences = space.keep(space.file(" UNION ALL ".join(named)))
+        if advice:
+            return Verdict(Status.RECORDED, f"{reason} {advice}", differences=differences)
+        return Verdict(Status.BROKEN, reason, fault=Fault.LOGIC, differences=differences)
 
     def _named(self, faulty: FaultyRows) -> str:
         """Returns a query of the first rows, each with its fault, the run that wrote or read it, and its key."""
@@ -129,6 +146,11 @@ class MatchedHop:
             f"(SELECT {values.literal(faulty.label)} AS found_in, _run, {', '.join(key)} FROM {faulty.side.rows} "
             f"LEFT JOIN {runs} USING (_batch) WHERE _row IN ({faulty.rows}) ORDER BY _row LIMIT {MAX_ROWS_NAMED})"
         )
+
+
+def refuse(found: Verdict | None) -> None:
+    if found:
+        raise Unproven(found.reason, status=found.status, fault=found.fault, differences=found.differences)
 
 
 def _sentence(count: int, words: str) -> str:

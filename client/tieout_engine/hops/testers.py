@@ -16,6 +16,7 @@ from tieout_engine.hops.keys import KeyedHop
 from tieout_engine.hops.links import LinkHop
 from tieout_engine.hops.matches import MatchedHop, Side
 from tieout_engine.hops.sql import SqlHop
+from tieout_engine.hops.whole_versions import side_of
 from tieout_engine.sql import units
 from tieout_engine.sql.parser import folded
 from tieout_engine.sql.units import Measure, Unit
@@ -136,13 +137,13 @@ def open_hop(trace: Trace, key: str, content_of: Callable[[str], Content], space
     if len(inputs) > 1 and not table.link:
         raise Unproven("The job has several inputs and no SQL, so its rows can be followed only by item records.")
     if table.is_streamed:
-        return _open_stream(trace, key, content_of)
+        return _open_stream(trace, key, content_of, space)
     return KeyedHop(sources[0], inputs[0], table, output)
 
 
-def _open_stream(trace: Trace, key: str, content_of: Callable[[str], Content]) -> MatchedHop:
+def _open_stream(trace: Trace, key: str, content_of: Callable[[str], Content], space: Workspace) -> MatchedHop:
     def side(each: str) -> Side:
-        return Side(each, trace.tables[each], content_of(each))
+        return side_of(trace, each, content_of, space)
 
     output = side(key)
     assert output.table.hop

@@ -16,7 +16,7 @@ from tieout_engine import money
 from tieout_engine.backends import values
 from tieout_engine.backends.values import parquet
 from tieout_engine.sql.blocks import ROWS
-from tieout_engine.verdicts import Check
+from tieout_engine.verdicts import Check, Verdict
 from tieout_engine.workspace import Workspace
 
 # The two sides of cell N's ratio are followed as the cells N + SIDE and N + 2 × SIDE.
@@ -170,6 +170,8 @@ class BackwardPass:
     is_single_precision: bool = False
     # The cells whose rows cannot be followed any further, and why.
     stopped: dict[int, str] = field(default_factory=dict)
+    # The same, where the verdict names rows.
+    refused: dict[int, Verdict] = field(default_factory=dict)
     failed: dict[Check, set[int]] = field(default_factory=dict)
     assumptions: dict[int, list[str]] = field(default_factory=lambda: defaultdict(list))
 
@@ -178,7 +180,7 @@ class BackwardPass:
         """Returns the lines of which it has anything to say, apart from their weights."""
         pieces = [*self.constants.values(), *self.weightless.values(), *self.in_rates.values()]
         amounts = chain(self.rounding, self.opaque, self.not_sums, self.sides, *pieces)
-        remarks = chain(self.zeros, self.traits, self.stopped, self.assumptions, *self.failed.values())
+        remarks = chain(self.zeros, self.traits, self.stopped, self.refused, self.assumptions, *self.failed.values())
         return {cell % SIDE for cell in chain(amounts, remarks)}
 
     def stop(self, cells: Iterable[int], reason: str) -> None:

@@ -1,7 +1,8 @@
 """Follows a line again on what its hops could just as well have written, and requires the same answer.
 
 A calendar that ends today may be a day longer in another time zone, and a sum in floating point may differ in its last
-digits. Whether that matters shows only further on, so the later hops are run on each alternative.
+digits. A stream may have rows of batches that have expired. Whether that matters shows only further on, so the later
+hops are run on each alternative.
 """
 
 from collections.abc import Callable, Mapping, Sequence
@@ -50,7 +51,7 @@ def try_alternatives(walk: Walk, follow: Follow) -> None:
 
 
 def _has_alternatives(hop: HopProof) -> bool:
-    return bool(hop.if_settings_matter or hop.inexact)
+    return bool(hop.if_settings_matter or hop.if_older_rows_matter or hop.inexact)
 
 
 def _holds(proof: CellProof) -> bool:
@@ -65,8 +66,10 @@ def _doubts(walk: Walk, line: Line, suspects: set[str]) -> dict[str, Verdict]:
             continue
         used = [walk.content(key).names[n] for n in sorted(line.cohort.used[key])]
         inexact = [name for name in used if name in hop.inexact and key != line.cell.table]
-        if doubt := hop.if_settings_matter or (
-            inexact and Verdict(Status.RECORDED, _INEXACT.format(column=quoted(inexact[0])))
+        if (
+            doubt := hop.if_settings_matter
+            or hop.if_older_rows_matter
+            or (inexact and Verdict(Status.RECORDED, _INEXACT.format(column=quoted(inexact[0]))))
         ):
             doubts[key] = doubt
     return doubts

@@ -41,6 +41,7 @@ def cross_hop(walk: Walk, key: str, tested: HopProof | None) -> HopProof | None:
     hop, fresh = walk.take_hop(key), None
     if isinstance(hop, LinkHop):
         hop.in_use = batches_in_use(walk, key)
+        hop.is_shared, hop.has_expired_readers = key in walk.streams.shared, key in walk.streams.before_expiry
     if isinstance(hop, Unproven):
         tested = HopProof(hop.verdict)
     elif not (tested and is_reusable(tested, hop)):
@@ -48,6 +49,7 @@ def cross_hop(walk: Walk, key: str, tested: HopProof | None) -> HopProof | None:
     _Crossing(walk, key).run(hop, tested, is_resumed=fresh is None)
     if isinstance(hop, LinkHop):
         walk.batches_due[key] = hop.batches_due
+        walk.shared |= {key: hop} if hop.written else {}
     return fresh
 
 
@@ -163,6 +165,7 @@ class _Crossing:
         backward.is_inexact |= any(weights.is_inexact for weights in demand.values())
         self._check_sum()
         self.refused |= {cell: Verdict(Status.RECORDED, reason) for cell, reason in backward.stopped.items()}
+        self.refused |= backward.refused
         for cell in set().union(*backward.failed.values()):
             self.refused.setdefault(cell, Verdict(Status.RECORDED, _FAILED_GOING_BACK))
         if isinstance(hop, SqlHop):

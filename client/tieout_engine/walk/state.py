@@ -10,6 +10,8 @@ from msgspec import structs
 
 from tieout_engine import money
 from tieout_engine.backends import values
+from tieout_engine.hops.linked_streams import streams_in
+from tieout_engine.hops.links import LinkHop
 from tieout_engine.hops.testers import KnownColumns, Tester, open_hops, open_measured
 from tieout_engine.tables.cells import BLANK, Cell, FoundCells, find_cells
 from tieout_engine.tables.contents import Content, expect, open_content
@@ -72,6 +74,9 @@ class Walk:
                 self.readers[read.table].append((key, index, read))
         # By link, once it has been tested: how many batches of each input were written up to the last that was read.
         self.batches_due: dict[str, Counter[int] | None] = {}
+        # The links that have passed their tests, but for the rows that they may share with others.
+        self.shared: dict[str, LinkHop] = {}
+        self.streams = streams_in(trace)
         # By table and column: the weights waiting to be taken further back, each with the key of the table whose hop
         # passed them on, and those weights times the snapshot's values.
         self.waiting: dict[str, dict[int, list[tuple[str, Weights]]]] = defaultdict(lambda: defaultdict(list))

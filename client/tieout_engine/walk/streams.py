@@ -6,7 +6,7 @@ from pathlib import Path
 from msgspec import UNSET
 
 from tieout_engine.backends import values
-from tieout_engine.checks.keys import key_columns
+from tieout_engine.checks.keys import key_as_text, key_columns
 from tieout_engine.hops.links import READ_TWICE
 from tieout_engine.sql.blocks import ROWS
 from tieout_engine.sql.parser import folded
@@ -59,10 +59,7 @@ def _taken_twice(walk: Walk, key: str, batches: list[Read]) -> dict[int, Verdict
     try:
         with on_failure(f"The messages behind {quoted(walk.tables[key].name)} could not be compared."):
             space.open_afresh(path for _, path, _ in taken)
-            first, *others = (query for *_, query in taken)
-            every = space.table(first)
-            for each in others:  # there can be thousands, which is too many for one query
-                space.rows(f"INSERT INTO {every} {each}")
+            every = space.table_of_all(query for *_, query in taken)
             twice = f"FROM {every} GROUP BY cell, source, name, key HAVING min(batch) <> max(batch)"
             found = space.rows(f"SELECT cell, min(source) FROM (SELECT cell, source {twice}) GROUP BY cell")
     except Unproven as unproven:
@@ -78,9 +75,9 @@ def _messages_taken(walk: Walk, batch: str) -> Iterator[tuple[Table, Path, str]]
         if source.hop or not (source.tag(TagKey.APPEND_ONLY) and walk.waiting.get(key)):
             continue
         content = walk.content(key)
-        if not (columns := sorted(key_columns(source, content), key=lambda n: folded(content.names[n]))):
+        if not (columns := key_columns(source, content)):
             continue
-        listed = ", ".join(f"CAST(c{n} AS VARCHAR)" for n in columns)
+        listed = key_as_text(source, content)
         has_key = " OR ".join(f"c{n} IS NOT NULL" for n in columns)
         for column, several in walk.waiting[key].items():
             name = "" if column == ROWS else folded(content.names[column])
@@ -88,4 +85,4 @@ def _messages_taken(walk: Walk, batch: str) -> Iterator[tuple[Table, Path, str]]
             selected = ", ".join(f"{values.literal(value)} AS {alias}" for alias, value in fixed.items())
             for weights in (weights for reader, weights in several if reader == batch):
                 rows = f"({weights.query}) JOIN {content.relation} USING (_row) WHERE weight <> 0 AND ({has_key})"
-                yield source, content.path, f"SELECT cell, {selected}, [{listed}] AS key FROM {rows}"
+                yield source, content.path, f"SELECT cell, {selected}, {listed} AS key FROM {rows}"

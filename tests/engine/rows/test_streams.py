@@ -59,15 +59,23 @@ def honest(chance):
     return Pipeline(producers, shared_out("entries", list(zip(again, stored_once, strict=True))), list(arrived), orders)
 
 
-def proof_of(pipeline, folder):
-    trace = Trace()
+def listed(folder, name, batches, tags, ending=None):
+    """Returns a table of batches. One that is a tuple is itself a list of parts."""
 
-    def listed(name, batches, tags, **how):
-        parts = [stored(tables.from_rows(folder, name, COLUMNS, rows, tags=tags)) for rows in batches]
+    def stored_as_one(rows):
+        if not isinstance(rows, tuple):
+            return stored(tables.from_rows(folder, name, COLUMNS, rows, tags=tags))
+        parts = list(map(stored_as_one, rows))
         tree = build_tree(Part(each.snapshot) for each in parts)
         for each, content in tree.lists.items():
             store.save(each, [content])
-        return structs.replace(parts[0], snapshot=tree.name, batches=len(batches), **how)
+        return structs.replace(parts[0], snapshot=tree.name)
+
+    return structs.replace(stored_as_one(tuple(batches)), batches=len(batches), ending=ending)
+
+
+def proof_of(pipeline, folder):
+    trace = Trace()
 
     def hop(job, reads, sql="", **more):
         return Hop(1, job, 1, "jobs", job, "v1", "f", {}, sql, "duckdb", None, None, 1, reads, **more)
@@ -77,14 +85,18 @@ def proof_of(pipeline, folder):
         for number, runs in enumerate(jobs):
             ids = [FoldedRun(n, f"{name}-{number}-{n}") for n in range(len(runs))]
             made = hop(f"make_{name}", [Read(source, first_batch=first)], runs=ids)
-            trace.tables[f"{name}-{number}"] = listed(name, [written for _, written in runs], GROWS, hop=made)
+            trace.tables[f"{name}-{number}"] = structs.replace(
+                listed(folder, name, [written for _, written in runs], GROWS), hop=made
+            )
             first += len(runs)
         return [Read(f"{name}-{number}") for number in range(len(jobs))], pipeline.orders[name]
 
     postings, topic = ([read for read, _ in pipeline.runs(side)] for side in ("producers", "consumers"))
     of_record = {"row_key": "id", "amount": "amount"}
-    trace.tables["postings"] = listed("postings", postings, of_record, ending=Ending.SYSTEM_OF_RECORD)
-    trace.tables["topic"] = listed("topic", topic, GROWS).linked_to(*folded(pipeline.producers, "postings", "topic"))
+    trace.tables["postings"] = listed(folder, "postings", postings, of_record, Ending.SYSTEM_OF_RECORD)
+    trace.tables["topic"] = listed(folder, "topic", topic, GROWS).linked_to(
+        *folded(pipeline.producers, "postings", "topic")
+    )
     whole = tables.from_rows(folder, "entries", COLUMNS, pipeline.table, tags=GROWS)
     trace.tables["entries"] = stored(whole).linked_to(*folded(pipeline.consumers, "topic", "entries"))
     result = tables.from_query(folder, "result", TOTAL, [whole])
