@@ -178,3 +178,16 @@ def test_a_failed_test_counts_for_the_version_that_it_names(bank, lake, is_in_sc
 )
 def test_a_version_points_at_a_table_only_by_its_folder(namespace, name, version, pointer):
     assert pointer_of(Name(namespace, name), version) == pointer
+
+
+@pytest.mark.parametrize(("kind", "is_honest"), [(Delta, True), (Iceberg, True), (Delta, False)])
+def test_each_version_of_a_table_that_only_grows_is_tested_for_what_it_added(bank, lake, kind, is_honest):
+    table, tags = kind(path := lake / "ledger"), {"append_only": True, "row_key": "id"}
+    for rows, sql in ((SOME_ENTRIES[:2], None), (SOME_ENTRIES[2:], "INSERT INTO ledger SELECT * FROM entries")):
+        version = table.write(entries(rows if is_honest or not sql else SOME_ENTRIES[1:]))
+        bank.send(*bank.events(named(path, version, tags=tags), bank.source(rows=rows), sql=sql))
+    report_on(bank, path, version, source=True)
+    line = bank.file("77.25")
+    assert line["status"] == ("proven" if is_honest else "broken"), line["reason"]
+    if is_honest:
+        assert (line.rows, bank.findings()) == (NET_ROWS, [])

@@ -14,9 +14,11 @@ from lineage_app.core.work.leases import HeldLease
 from lineage_app.core.work.models import Work
 from lineage_app.core.work.registry import Blocks, handles
 from lineage_app.core.work.wakeups import wake_after_commit
+from lineage_app.graph import aliases
 from lineage_app.graph.models import Run, RunDataset, RunInput, RunOutput, RunState
 from lineage_app.graph.quality.models import QualityResult
 from lineage_app.graph.scope.models import ScopedDataset
+from lineage_app.graph.traces import describe_tables
 from lineage_app.ingest.actions import BUILD_GRAPH
 from lineage_app.ingest.models import Intake
 from lineage_app.snapshots import actions
@@ -27,6 +29,7 @@ from lineage_app.snapshots.pointer_targets import Roots
 from lineage_app.snapshots.queries import PointerMention
 from tieout_engine.errors import Refused
 from tieout_engine.formats.pointers import has_many_files, is_table_version, split_version
+from tieout_engine.tags import TagKey
 from tieout_engine.text import quoted
 
 # With the waits between them, about half a minute. A failing disk is waited for without end.
@@ -101,9 +104,21 @@ def _copy(run: Run, port: RunDataset) -> tuple[str, int]:
     address = read_address(text)
     if version is not None:
         columns = [each.name for each in port.description.fields or ()] if port.description else []
-        return copy_table(address, version, columns, existed_by=_existed_by(run, port))
+        return copy_table(
+            address, version, columns, existed_by=_existed_by(run, port), only_added=_is_appended(run, port)
+        )
     _refuse_if_overwritten(run, port)
     return copy_folder(address) if has_many_files(text) else Roots().copy_into_store(address)
+
+
+def _is_appended(run: Run, port: RunDataset) -> bool:
+    """Returns whether SQL added to a table that only grows without reading it, so that a replay gives the new rows."""
+    if not (isinstance(port, RunOutput) and run.script_id):
+        return False
+    [table] = describe_tables([port])
+    return (
+        bool(table.tag(TagKey.APPEND_ONLY)) and not run.inputs.filter(dataset__in=aliases.ids_of(port.dataset)).exists()
+    )
 
 
 def _existed_by(run: Run, port: RunDataset) -> datetime:

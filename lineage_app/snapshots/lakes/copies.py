@@ -1,8 +1,9 @@
 """Stores a lake table as a list of parts. The same rows always give the same list, which links writer and reader."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from datetime import datetime
+from functools import partial
 
 from django.db import Error as DatabaseError
 
@@ -44,12 +45,21 @@ def copy_folder(folder: Address) -> tuple[str, int]:
     return (name := store_list(parts)), store.size_of(name)
 
 
-def copy_table(folder: Address, version: int, columns: Collection[str], *, existed_by: datetime) -> tuple[str, int]:
+def copy_table(
+    folder: Address, version: int, columns: Collection[str], *, existed_by: datetime, only_added: bool = False
+) -> tuple[str, int]:
     """Stores a Delta version or an Iceberg snapshot, and returns the list's name and size. Raises as `Roots` does.
 
-    `columns` are those that the run says the table had.
+    `columns` are those that the run says the table had. With `only_added`, it stores the files that are new in it.
     """
     roots = Roots()
+
+    def store_table(table: LakeTable, read: Callable[[int], LakeTable]) -> tuple[str, int]:
+        if only_added and table.parent is not None:
+            old = {each.address for each in read(table.parent).files}
+            table = table._replace(files=[each for each in table.files if each.address not in old])
+        return _store_table(roots, folder, table)
+
     if any(roots.files_under(folder / "_delta_log")) and not (abs(version) >= 2**32 and _is_iceberg(roots, folder)):
         with _reading("Delta"):
             from lineage_app.snapshots.lakes.delta import read_delta
@@ -59,13 +69,14 @@ def copy_table(folder: Address, version: int, columns: Collection[str], *, exist
                 raise WrongState(
                     f"The table's version {version} was committed after the run, so the table has been made again."
                 )
-            return _store_table(roots, folder, table)
+            return store_table(table, partial(read_delta, roots, folder))
     if not _is_iceberg(roots, folder):
         raise BadInput("There is no Delta or Iceberg table in that folder.")
     with _reading("Iceberg"):
         from lineage_app.snapshots.lakes.iceberg import read_iceberg
 
-        return _store_table(roots, folder, read_iceberg(roots, folder, version, columns))
+        read = partial(read_iceberg, roots, folder, named_columns=columns)
+        return store_table(read(version), read)
 
 
 def _is_iceberg(roots: Roots, folder: Address) -> bool:

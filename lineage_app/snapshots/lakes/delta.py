@@ -76,7 +76,9 @@ def read_delta(roots: Roots, folder: Address, version: int) -> LakeTable:
         if vector := add.get("deletion_vector"):
             file.deleted_rows = partial(_deleted_rows, read, folder, vector)
         files.append(file)
-    return LakeTable(files, columns, committed_at=datetime.fromtimestamp(committed_at / 1000, UTC))
+    return LakeTable(
+        files, columns, version - 1 if version else None, committed_at=datetime.fromtimestamp(committed_at / 1000, UTC)
+    )
 
 
 def _commit(version: int) -> str:

@@ -56,7 +56,7 @@ def read_iceberg(roots: Roots, folder: Address, snapshot_id: int, named_columns:
         files.append(
             DataFile(folder.locate(entry.path), size, stamp, constants, partial(deletes.rows_of, entry, constants))
         )
-    return LakeTable(files, columns)
+    return LakeTable(files, columns, snapshot.get("parent-snapshot-id"))
 
 
 def _find_snapshot(roots: Roots, folder: Address, snapshot_id: int) -> tuple[dict[str, Any], dict[str, Any]]:

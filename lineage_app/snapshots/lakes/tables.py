@@ -85,6 +85,8 @@ class LakeTable(NamedTuple):
     files: list[DataFile]
     # Of a folder, only those that its partitions give. Its files say what the others are.
     columns: Sequence[Field]
+    # The version that this one was made from.
+    parent: int | None = None
     # For a Delta version, whose number a table of the same name can use again.
     committed_at: datetime | None = None
 
