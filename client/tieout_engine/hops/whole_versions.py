@@ -21,6 +21,8 @@ def side_of(trace: Trace, key: str, content_of: Callable[[str], Content], space:
     side = Side(key, table := trace.tables[key], content_of(key))
     if not (table.run and _may_be_whole(side, space)):
         return side
+    if table.run.sql and not any(trace.tables[each].is_same_dataset(table) for each in _inputs(table)):
+        return side  # SQL cannot repeat a row that it has not read
     for name, link in trace.tables.items():
         if link.link and link.link.order and key in (keys := _inputs(link)):
             if (kept := digest_of("added", name, link.snapshot)) not in space.opened:
@@ -30,8 +32,8 @@ def side_of(trace: Trace, key: str, content_of: Callable[[str], Content], space:
     return side
 
 
-def _inputs(link: Table) -> list[str]:
-    return [read.table for read in link.hop.reads] if link.hop else []
+def _inputs(table: Table) -> list[str]:
+    return [read.table for read in table.hop.reads] if table.hop else []
 
 
 def _may_be_whole(side: Side, space: Workspace) -> bool:
@@ -46,7 +48,7 @@ def _may_be_whole(side: Side, space: Workspace) -> bool:
 
 
 def _added(link: Link, sides: list[Side], space: Workspace) -> str:
-    """Returns a relation of the `input` and `_row` of the rows whose key is in no earlier batch."""
+    """Returns a relation of the `input` and `_row` of the rows whose key is in no earlier batch, or twice in theirs."""
     space.open_afresh(side.content.path for side in sides)
     rows = space.table_of_all(
         f"SELECT {index} AS input, _row, _batch, CAST({key_as_text(side.table, side.content)} AS VARCHAR[]) AS key "
@@ -58,6 +60,7 @@ def _added(link: Link, sides: list[Side], space: Workspace) -> str:
     is_first = "place = min(place) OVER (PARTITION BY key)"
     if link.expired_until:  # the first version that is left has the rows of those before it too
         is_first += " AND NOT (place = 0 AND max(place) OVER (PARTITION BY key) > 0)"
+    is_first += " OR count(*) OVER (PARTITION BY key, place) > 1"
     return values.parquet(
         space.file(f"SELECT input, _row FROM {rows} JOIN {batches} USING (input, _batch) QUALIFY {is_first}")
     )

@@ -15,8 +15,6 @@ from tieout_engine.tables.cells import Cell
 from tieout_engine.traces import Ending, FoldedRun, Hop, Read, Trace
 from tieout_engine.verdicts import Status, weakest
 
-pytestmark = pytest.mark.slow
-
 ODD, EVEN, THREE_BATCHES = ROWS[::2], ROWS[1::2], (ROWS[:4], ROWS[4:8], ROWS[8:])
 BOTH = "SELECT sum(amount) AS value FROM (FROM east UNION ALL FROM west)"
 MERGE = "FROM topic UNION ALL FROM ledger WHERE id NOT IN (SELECT id FROM topic)"
@@ -103,6 +101,7 @@ def test_two_consumers_divide_a_topic_and_a_row_is_on_its_way_once(topic):
     assert sum(each.on_their_way for each in proof.hops.values()) == 4
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("west", "fault", "key"),
     [
@@ -117,16 +116,19 @@ def test_a_fault_of_one_of_two_consumers_is_named(topic, west, fault, key):
     assert (status, {each for each in named if each[0] != "Passed over"}) == ("broken", {(fault, str(key))})
 
 
+@pytest.mark.slow
 def test_a_reader_of_everything_does_not_cover_another_readers_loss(topic):
     sql = "SELECT sum(amount) AS value FROM east WHERE amount <= (SELECT max(amount) FROM west)"
     assert outcome(topic.divided(without(ROWS, 7), ROWS, sql)) == ("broken", {("Lost", "7")})
 
 
+@pytest.mark.slow
 def test_a_row_that_went_where_the_line_takes_no_amount_is_in_doubt(topic):
     sql = "SELECT sum(amount) AS value FROM east WHERE id NOT IN (SELECT id FROM west)"
     assert outcome(topic.divided(without(ROWS, 7), ROWS[6:7], sql)) == ("recorded", {("Passed over", "7")})
 
 
+@pytest.mark.slow
 def test_a_line_is_not_helped_by_the_readers_behind_another_line(topic):
     east, west = (topic.run(name, "FROM topic", topic.read(rows)) for name, rows in (("east", ODD), ("west", EVEN)))
     roots = [topic.run("both", BOTH, east, west), topic.run("one", "SELECT sum(amount) AS value FROM east", east)]
@@ -135,19 +137,23 @@ def test_a_line_is_not_helped_by_the_readers_behind_another_line(topic):
     assert (outcome(both)[0], outcome(one)) == ("proven", ("broken", {("Lost", str(key)) for key, _ in EVEN}))
 
 
+@pytest.mark.slow
 def test_daily_builds_each_add_their_own_messages_to_balances(topic):
     assert_proven(topic.balances([ROWS[:3], ROWS[3:8], ROWS[8:10], ROWS[10:]]), ROWS)
 
 
+@pytest.mark.slow
 def test_daily_builds_that_merge_by_key_may_read_a_message_again(topic):
     assert_proven(topic.daily([ROWS[:4], ROWS[2:8], ROWS[7:]]), ROWS)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("second", "named"), [(ROWS[5:], ("Lost", "5")), (ROWS[3:], ("Counted twice", "4"))])
 def test_a_message_between_two_days_is_named(topic, second, named):
     assert outcome(topic.balances([ROWS[:4], second])) == ("broken", {named})
 
 
+@pytest.mark.slow
 def test_a_build_that_starts_afresh_cannot_rely_on_what_the_day_before_read(topic):
     afresh = "FROM topic UNION ALL FROM ledger WHERE id > 50"
     assert outcome(topic.daily([ROWS[:8], without(ROWS, 7)], later=afresh)) == ("broken", {("Lost", "7")})
@@ -157,6 +163,7 @@ def versions(*ends, last=None):
     return [*((ROWS[: end // 2], ROWS[end // 2 : end]) for end in ends), *([(last,)] if last else [])]
 
 
+@pytest.mark.slow
 def test_two_jobs_write_whole_versions_whose_files_are_rewritten(tmp_path):
     lake = Topic(tmp_path).write([ROWS[:4], ROWS[3:6]], versions(4, 6))
     proof = lake.write([ROWS[6:8], ROWS[8:]], versions(8, 12), job="other").total(ROWS[:8])
@@ -164,6 +171,7 @@ def test_two_jobs_write_whole_versions_whose_files_are_rewritten(tmp_path):
     assert sum(each.on_their_way for each in proof.hops.values()) == 4
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("last", "named"),
     [
@@ -176,7 +184,8 @@ def test_two_jobs_write_whole_versions_whose_files_are_rewritten(tmp_path):
 )
 def test_a_fault_in_a_whole_version_is_named(tmp_path, last, named):
     lake = Topic(tmp_path).write([ROWS[:4], ROWS[4:]], versions(4, last=last))
-    assert outcome(lake.total(last)) == ("broken", {named})
+    status, found = outcome(lake.total(last))
+    assert (status, named in found, {key for _, key in found}) == ("broken", True, {named[1]})
 
 
 @pytest.fixture
@@ -185,17 +194,20 @@ def later(tmp_path):
     return Topic(tmp_path).write(THREE_BATCHES[1:])
 
 
+@pytest.mark.slow
 def test_a_line_that_takes_no_row_of_an_expired_batch_says_what_it_assumes(later):
     proof = later.total(ROWS, "id > 4", EXPIRED)
     assert_proven(proof, ROWS[4:])
     assert ["up to 2019-09-30 have expired" in each for each in proof.assumptions] == [True]
 
 
+@pytest.mark.slow
 def test_a_whole_version_keeps_the_rows_of_expired_ones(tmp_path):
     lake = Topic(tmp_path).write(THREE_BATCHES[1:], versions(8, 12))
     assert_proven(lake.total(ROWS, "id > 8", EXPIRED), ROWS[8:])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("rows", "found"),
     [
@@ -207,6 +219,7 @@ def test_expired_batches_cover_no_fault_that_reaches_the_line(later, rows, found
     assert outcome(later.total(rows, "id > 4", EXPIRED)) == found
 
 
+@pytest.mark.slow
 def test_a_row_in_no_batch_cannot_keep_another_out_of_the_line(later):
     proof = later.total([*ROWS, (-7, 0)], "id > 4 AND -id NOT IN (SELECT id FROM topic)", EXPIRED)
     assert (outcome(proof)[0], any("comes out otherwise" in each.reason for each in proof.verdicts)) == (
