@@ -362,6 +362,29 @@ def test_two_consumers_divide_a_topic_and_their_tables_are_combined(bank):
     proven_offline(bank, line)
 
 
+def test_two_consumers_divide_a_topic_and_write_one_table(stream):
+    stream.send(ROWS[:6], ROWS[6:])
+    stream.consume(ROWS[:6:2], ROWS[6::2], job="consume_east")
+    stream.consume(ROWS[1::2], parameters={"partition": "1"})
+    line = stream.report(ROWS)
+    assert (line["status"], line.rows) == ("proven", source_rows(ROWS))
+
+
+def test_a_daily_build_reads_only_its_own_days_messages(bank, stream):
+    state, tags = [], {"row_key": "id", "amount": "amount"}
+    for start in range(0, 12, 3):
+        stream.send(ROWS[start : start + 3])
+        stream.flush()
+        sql = "SELECT * FROM topic" + (" UNION ALL SELECT * FROM ledger" if state else "")
+        state = [bank.sql("ledger", sql, stream.table("topic", ROWS[start : start + 3]), *state, tags=tags)]
+        bank.clock += timedelta(minutes=10 * (start % 2))
+    bank.sql("report", "SELECT sum(amount) AS value FROM ledger", *state)
+    line = bank.file(total(ROWS))
+    assert (line["status"], line.rows, bank.findings()) == ("proven", source_rows(ROWS), [])
+    assert "on their way" not in page_of(line, bank.people.auditor)
+    proven_offline(bank, line)
+
+
 def test_the_verifier_notices_a_batch_that_was_left_out_or_added(bank, stream):
     stream.send(ROWS[:4], ROWS[4:8])
     [unread] = stream.send(ROWS[8:], job="send_west")

@@ -220,6 +220,15 @@ def test_expired_batches_cover_no_fault_that_reaches_the_line(later, rows, found
 
 
 @pytest.mark.slow
+def test_messages_whose_readers_have_expired_are_not_called_lost(topic):
+    kept = topic.run("entries", "FROM topic", topic.read(ROWS[4:]), **GROWS)
+    topic.files["whole"] = topic.files[kept]
+    topic.trace.tables["whole"] = topic.trace.tables[kept].linked_to([Read(kept)], [0], EXPIRED)
+    proof = topic.prove("SELECT sum(amount) AS value FROM entries", "whole")
+    assert outcome(proof) == ("recorded", {("Not read", str(key)) for key, _ in ROWS[:4]})
+
+
+@pytest.mark.slow
 def test_a_row_in_no_batch_cannot_keep_another_out_of_the_line(later):
     proof = later.total([*ROWS, (-7, 0)], "id > 4 AND -id NOT IN (SELECT id FROM topic)", EXPIRED)
     assert (outcome(proof)[0], any("comes out otherwise" in each.reason for each in proof.verdicts)) == (
