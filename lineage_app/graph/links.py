@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Generator, Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple, Protocol, TypeVar
 
 from django.db.models import Q
 from msgspec import structs
@@ -10,13 +10,10 @@ from msgspec import structs
 from lineage_app.graph import streams
 from lineage_app.graph.models import RunInput, RunOutput
 from lineage_app.graph.streams import BatchGroup
-from lineage_app.graph.writers import WITH_A_WRITE
+from lineage_app.graph.writers import WITH_A_WRITE, EntityNaming
 from tieout_engine.digests import digest_of
 from tieout_engine.sql.fingerprint import PERIOD
-from tieout_engine.traces import LINK_GRACE, Ending, FoldedRun, Read, Table
-
-if TYPE_CHECKING:
-    from lineage_app.graph.traces import Tracer
+from tieout_engine.traces import LINK_GRACE, Ending, FoldedRun, Read, Table, Trace
 
 T = TypeVar("T")
 # A part of the walk. It yields each part that has to be finished before it can go on.
@@ -26,6 +23,25 @@ Step = Generator[Generator[Any, None, Any], None, T]
 def key_of(output: RunOutput) -> str:
     """Returns the key of a run's output in a trace."""
     return digest_of(output.dataset.key, output.run.key)[:16]
+
+
+class Walker(Protocol):
+    """What a linker needs of the tracer that it works for."""
+
+    trace: Trace
+    entities: EntityNaming
+    unfinished: set[str]
+    written: dict[RunOutput, Table]
+    inputs: dict[int, list[RunInput]]
+    ends: dict[RunInput, Table]
+
+    def load(self, outputs: Collection[RunOutput]) -> None: ...
+    def visit(self, output: RunOutput, key: str, joint: Mapping[RunInput, Read]) -> Step[None]: ...
+    def add(self, table: Table, *identity: object) -> Read: ...
+    def end(self, table: Table, readers: str = "") -> Read: ...
+    def is_too_long(self, more: int = 0) -> bool: ...
+    def is_written(self, read: RunInput) -> bool: ...
+    def is_linked(self, read: RunInput) -> bool: ...
 
 
 class _Reader(NamedTuple):
@@ -41,7 +57,7 @@ class _Reader(NamedTuple):
 class Linker:
     """Adds links to a tracer's trace, and a hop for each group of batches. The tracer follows what lies behind."""
 
-    def __init__(self, tracer: "Tracer") -> None:
+    def __init__(self, tracer: Walker) -> None:
         self._tracer = tracer
         # The datasets whose batches are being visited, and the reads that have been linked to batches.
         self._linking: list[Table] = []

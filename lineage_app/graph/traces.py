@@ -5,7 +5,7 @@ from datetime import datetime
 from operator import attrgetter, itemgetter
 from typing import NamedTuple
 
-from django.db.models import Count, Min
+from django.db.models import Count
 from msgspec import convert, structs
 
 from lineage_app.core.batches import grouped
@@ -23,38 +23,11 @@ from lineage_app.graph.models import (
     RunState,
 )
 from lineage_app.graph.tags import DatasetMetadata, merge_tags, metadata_of_each
-from lineage_app.graph.writers import LATEST_FIRST, WITH_A_WRITE, Writer, is_later, writers_of
+from lineage_app.graph.writers import LATEST_FIRST, WITH_A_WRITE, EntityNaming, Writer, is_later, writers_of
 from lineage_app.snapshots.queries import snapshot_statuses
 from tieout_engine.digests import digest_of
-from tieout_engine.sql.fingerprint import ENTITY
 from tieout_engine.tags import HeldTag, TagKey
 from tieout_engine.traces import MAX_HOPS, Carried, Ending, Hop, ItemRecords, Read, Table, Trace
-
-
-class EntityNaming:
-    """Tells which runs leave out an entity that their job names elsewhere, as that was known when a filing was made."""
-
-    def __init__(self, filed_at: datetime) -> None:
-        self._filed_at = filed_at
-        self._first_named: dict[int, datetime | None] = {}
-
-    def load(self, runs: Iterable[Run]) -> None:
-        """Reads what `is_left_out_by` needs for all of these runs at once."""
-        if jobs := {run.job_id for run in runs if ENTITY not in run.parameters} - self._first_named.keys():
-            naming = Run.objects.filter(job__among=jobs, parameters__has_key=ENTITY)
-            self._first_named |= dict.fromkeys(jobs) | dict(naming.values_list("job").annotate(Min("received_at")))
-
-    def is_left_out_by(self, run: Run, alike: Collection[int] = ()) -> bool:
-        """Returns whether the run omits an entity that its job had named by the filing, or by the run's arrival.
-
-        `alike` has the ids of the runs that it stands for. Then the last of them to arrive counts.
-        """
-        self.load([run])
-        first = None if ENTITY in run.parameters else self._first_named[run.job_id]
-        return first is not None and (
-            first <= max(self._filed_at, run.received_at)
-            or (bool(alike) and Run.objects.filter(pk__among=alike, received_at__gte=first).exists())
-        )
 
 
 class Tracer:

@@ -1,7 +1,7 @@
 """Finds a dataset's successful writes, and which of them a run read."""
 
 from collections.abc import Collection, Iterable
-from datetime import timedelta
+from datetime import datetime, timedelta
 from typing import NamedTuple
 
 from django.db.models import Case, Min, OuterRef, Q, QuerySet, Subquery, TextField, Value, When
@@ -30,6 +30,32 @@ def last_writes(datasets: Iterable[Dataset]) -> dict[int, RunOutput]:
     each_name = Dataset.objects.filter(pk__among=ids).values(write=Subquery(last.values("pk")[:1]))
     writes = RunOutput.objects.filter(pk__in=each_name).order_by(*LATEST_FIRST).select_related(*WITH_A_WRITE)
     return {pk: write for write in list(writes)[::-1] for pk in ids[write.dataset_id]}
+
+
+class EntityNaming:
+    """Tells which runs leave out an entity that their job names elsewhere, as that was known when a filing was made."""
+
+    def __init__(self, filed_at: datetime) -> None:
+        self._filed_at = filed_at
+        self._first_named: dict[int, datetime | None] = {}
+
+    def load(self, runs: Iterable[Run]) -> None:
+        """Reads what `is_left_out_by` needs for all of these runs at once."""
+        if jobs := {run.job_id for run in runs if ENTITY not in run.parameters} - self._first_named.keys():
+            naming = Run.objects.filter(job__among=jobs, parameters__has_key=ENTITY)
+            self._first_named |= dict.fromkeys(jobs) | dict(naming.values_list("job").annotate(Min("received_at")))
+
+    def is_left_out_by(self, run: Run, alike: Collection[int] = ()) -> bool:
+        """Returns whether the run omits an entity that its job had named by the filing, or by the run's arrival.
+
+        `alike` has the ids of the runs that it stands for. Then the last of them to arrive counts.
+        """
+        self.load([run])
+        first = None if ENTITY in run.parameters else self._first_named[run.job_id]
+        return first is not None and (
+            first <= max(self._filed_at, run.received_at)
+            or (bool(alike) and Run.objects.filter(pk__among=alike, received_at__gte=first).exists())
+        )
 
 
 class Writer(NamedTuple):

@@ -7,8 +7,7 @@ from lineage_app.core.batches import grouped
 from lineage_app.graph.aliases import find_datasets
 from lineage_app.graph.keys import run_key
 from lineage_app.graph.models import Dataset, Run, RunOutput, SentRunId, run_parameter
-from lineage_app.graph.traces import EntityNaming
-from lineage_app.graph.writers import successful_writes
+from lineage_app.graph.writers import EntityNaming, successful_writes
 from reviews.filings.models import Filing
 from tieout_engine.checks.periods import period_of
 from tieout_engine.names import Name
