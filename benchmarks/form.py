@@ -30,7 +30,7 @@ from tests.support.events import event
 from tests.support.live import Live, installation
 
 ACCEPTANCE = Path(__file__).resolve().parents[2] / "shared/acceptance"
-ROUNDS, FEW_LINES, POSITIONS, REQUESTS = 3, 20, 60_000, 40
+ROUNDS, READERS, FEW_LINES, POSITIONS, REQUESTS = 3, 3, 20, 60_000, 40
 
 
 class Close:
@@ -39,6 +39,7 @@ class Close:
     def __init__(self, live: Live, form: Any, items: list[dict[str, str]]) -> None:
         self.live, self.form, self.quarters = live, form, _quarters()
         self.token = live.token("maker", "engineer", "preparer")
+        self.readers = [self.token, *(live.token(f"auditor{number}", "auditor") for number in range(1, READERS))]
         self.amounts = sum(not form.is_text(item) for item in items)
         edits = form.EDITS if len(items) > FEW_LINES else []
         self.send("PUT", "/reports/form", {"title": "Form", "lines": list(map(form.line, items)), "edits": edits})
@@ -89,8 +90,8 @@ class Close:
             "POST", f"/proposals/{change}/decisions", {"decision": "withdraw", "comment": ".", "password": PASSWORD}
         )
 
-    def pack(self, filing: int) -> None:
-        while (status := self.live.request("GET", f"/api/v1/filings/{filing}/evidence.zip", self.token)[0]) == 202:
+    def pack(self, filing: int, reader: str) -> None:
+        while (status := self.live.request("GET", f"/api/v1/filings/{filing}/evidence.zip", reader)[0]) == 202:
             time.sleep(0.05)
         assert status == 200
 
@@ -129,7 +130,8 @@ def measure(close: Close, number: int, figures: dict[str, list[float]]) -> None:
     change, seconds = timed(lambda: close.propose(number))
     figures["a change's effect"].append(seconds)
     close.withdraw(change)
-    figures["the pack"].append(timed(lambda: close.pack(filing))[1])
+    # A pack is built for one reader, so each of them waits for a new one.
+    figures["the pack"] += [timed(lambda reader=reader: close.pack(filing, reader))[1] for reader in close.readers]
 
 
 @contextmanager
@@ -160,7 +162,7 @@ def measure_history(close: Close, quarters: int) -> None:
         close.prove(each)
     with acknowledgements(close) as times:
         filing = close.prove(period)
-        close.pack(filing)
+        close.pack(filing, close.token)
     print(f"an event, while the form is proved and packed: p95 {_p95(times):.0f} ms, at most {max(times):.0f} ms")
     close.settle()
     with closing(Connection(close.live.port, f"Cookie: {close.live.cookie('maker')}")) as browser:
@@ -194,7 +196,7 @@ def main(quarters: int) -> None:
         print(f"the database grows by {max(of_all.pop('database')):.1f} MB a filing; target 10 MB")
         for work, times in of_all.items():
             large, little = statistics.median(times), statistics.median(of_few[work])
-            print(f"{work}: {large:.1f} s for {len(amounts):,} amounts, {little:.1f} s for {FEW_LINES}:", end=" ")
+            print(f"{work}: {large:.2f} s for {len(amounts):,} amounts, {little:.2f} s for {FEW_LINES}:", end=" ")
             print(f"{large / little:.2f}×; target 2×", flush=True)
         if quarters > ROUNDS:
             measure_history(whole, quarters)

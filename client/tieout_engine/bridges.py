@@ -70,11 +70,11 @@ def bridge(filed: Decimal, rounding: Decimal, cell: CellProof, trace: Trace, adj
 def as_shown(parts: list[Part], computed: Decimal | None) -> list[Part]:
     """Returns a bridge for people to read, without the noise of floating point and the parts that hold only that."""
     shown = []
-    for part in _merged(parts):
+    for part in _merged(parts) if len(parts) > MAX_ALIKE else parts:
         # What is unexplained decides the line's status however small it is, so it is never hidden.
         amount = part.amount if part.kind == PartKind.UNEXPLAINED else money.without_noise(part.amount, computed)
         if amount or not (part.kind == PartKind.ROUNDING and part.is_computed):
-            shown.append(part._replace(amount=amount))
+            shown.append(part if amount is part.amount else part._replace(amount=amount))
     return shown
 
 

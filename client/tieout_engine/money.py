@@ -47,6 +47,8 @@ def without_noise(amount: Decimal, beside: Decimal | None = None) -> Decimal:
     99006.34999999993 is 99006.35, and 0.00000000007 is 0, but 33.3333333333 and 0.000125 stay as they are. A difference
     has the noise of its operands, so give one of them as `beside`.
     """
+    if amount.same_quantum(CENT):
+        return amount
     size = max(amount.copy_abs(), (beside or ZERO).copy_abs())
     noise = min(max(size * _NOISE, _LEAST_NOISE), _MOST_NOISE)
     # Beyond the cents, only a run of five zeros or nines is taken for noise.

@@ -325,7 +325,10 @@ class Trace(Struct):
 
     def read_for(self) -> dict[str, str]:
         """Returns the period and entity that each table was read for. Empty unless its dataset is there twice."""
-        counts, stated = Counter(each.dataset_key for each in self.tables.values()), defaultdict(list)
+        datasets = [each.dataset_key for each in self.tables.values()]
+        if len(set(datasets)) == len(datasets):  # each line's bridge asks
+            return dict.fromkeys(self.tables, "")
+        counts, stated = Counter(datasets), defaultdict(list)
         repeated = {key for key, each in self.tables.items() if counts[each.dataset_key] > 1}
         for hop in (each.hop for each in self.tables.values() if each.hop):
             for read in (read for read in hop.reads if read.table in repeated):

@@ -20,8 +20,11 @@ class Status(Choices):
     PROVEN = "proven"
 
 
+_RANKS = {status: rank for rank, status in enumerate(Status)}
+
+
 def weakest(statuses: Iterable[Status]) -> Status:
-    return min(statuses, key=list(Status).index)
+    return min(statuses, key=_RANKS.__getitem__)
 
 
 class Check(Choices):

@@ -42,6 +42,11 @@ M = TypeVar("M", bound=Model)
 STATUSES = (Status.PROVEN, Status.RECORDED, Status.BROKEN, Status.PENDING, NoNumber.ENTERED, NoNumber.BLANK)
 _FAILING = (State.FAILED, State.EXPLAINED)
 LINES_AT_ONCE = 200
+_OF_A_PROOF = ("status", "reason", "computed", "trace_document", "hops_document", "cell_json", "adjustments")
+_FIELDS = (
+    *("filing", "code", "pinned_definition", "filed", "text", "later_proof__status", "later_proof__reason"),
+    *(f"proof__{name}" for name in _OF_A_PROOF),
+)
 
 
 class PrintedSchedule(NamedTuple):
@@ -90,7 +95,8 @@ class Binder:
         proofs = LineProof.objects.filter(line__in=self.lines)
         is_used = Q(pk__in=proofs.values("trace_document")) | Q(pk__in=proofs.values("hops_document"))
         documents = Document.objects.filter(is_used).in_bulk()
-        for some in batches(self.lines.select_related("proof", "later_proof").iterator(LINES_AT_ONCE), LINES_AT_ONCE):
+        lines = self.lines.select_related("proof", "later_proof").only(*_FIELDS)
+        for some in batches(lines.iterator(LINES_AT_ONCE), LINES_AT_ONCE):
             for line, field in product(some, (LineProof.trace_document.field, LineProof.hops_document.field)):
                 if document := documents.get(getattr(line.proof, field.attname)):
                     field.set_cached_value(line.proof, document)

@@ -10,7 +10,7 @@ from msgspec import structs
 
 from lineage_app.core.web.exports import csv_pieces
 from lineage_app.core.web.secrets import masker
-from lineage_app.formats.secrets.names import may_hold_a_secret
+from lineage_app.formats.secrets.names import secret_screen
 from lineage_app.proofs.rows.queries import open_many
 from reviews.evidence.contents import PackContents
 from reviews.examination.evidence import replayed_hops
@@ -35,7 +35,7 @@ _answer_in = msgspec.json.Decoder(_Answered).decode
 class PackLines:
     def __init__(self, contents: PackContents) -> None:
         self._contents, self._masker = contents, masker()
-        self._mask = lru_cache(4096)(self._masker.text)
+        self._mask, self._may_hold_a_secret = lru_cache(4096)(self._masker.text), secret_screen()
         # Each line as filing.json lists it, and the text of each document that a line names, by its hash.
         self.listed: list[dict[str, Any]] = []
         self.documents: dict[str, str] = {}
@@ -75,7 +75,7 @@ class PackLines:
 
     def _masked(self, signed: bytes) -> bytes:
         # Tieout wrote these bytes without escapes that could hide a secret, so most need not be parsed.
-        return self._masker.stored(signed, is_event=False) if may_hold_a_secret(signed.decode()) else signed
+        return self._masker.stored(signed, is_event=False) if self._may_hold_a_secret(signed) else signed
 
     def _add(self, line: FiledLine, *, is_masked: bool) -> list[Part]:
         proof, later, parts = line.proof, line.since_signing, []

@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 from django.utils import timezone
@@ -25,6 +24,7 @@ from reviews.evidence.workpaper import Workpaper
 from reviews.proposals.models import Choice, Proposal
 from tieout_client import packs
 from tieout_client.proofs.notes import encoded
+from tieout_engine.threads import second_thread
 from tieout_engine.versions import ENGINE
 from tieout_engine.workspace import Workspace
 
@@ -38,24 +38,26 @@ def write_members(
 ) -> PackSnapshots:
     """Writes all of a pack but its manifest, and tells `progress` how many of its `STAGES` are done."""
     filing, lines, paper = contents.filing, PackLines(contents), Workpaper(contents)
-    # DuckDB, zlib and the hash do not hold the interpreter, so the rows go into the zip while the rest is worked out.
-    with ThreadPoolExecutor(1) as pool:
-        writing = pool.submit(archive.add, packs.ROWS, lines.rows())
+    # DuckDB, zlib and the hash do not hold the interpreter, so large members are zipped while the rest is worked out.
+    with second_thread() as pool:
+        writing = [pool.submit(archive.add, packs.ROWS, lines.rows())]
         with (signed := space.new_file(".jsonl")).open("wb") as file:
             file.writelines(lines.as_signed(paper.add))
+        writing.append(pool.submit(archive.add_file, packs.LINES, signed))
         progress(1)
         entries = dict(contents.entries)  # read first, so that the checkpoint covers them
         seal_entries()
         checkpoint, built_at = sign_checkpoint(), timezone.now()
         snapshots = PackSnapshots(contents.reader, lines.replayed_traces, space)
         page = StoredSecrets().redaction()(paper.render(snapshots, checkpoint, built_at))
-        writing.result()
-    progress(2)
-    archive.add(packs.WORKPAPER, [page])
-    archive.add_file(packs.LINES, signed)
-    for digest, text in lines.documents.items():
-        shown = masker().stored(text.encode(), is_event=False)
-        archive.add(packs.document_member(digest, is_masked=shown != text.encode()), [shown])
+        writing.append(pool.submit(archive.add, packs.WORKPAPER, [page]))
+        progress(2)
+        for digest, text in lines.documents.items():
+            shown = masker().stored(text.encode(), is_event=False)
+            member = packs.document_member(digest, is_masked=shown != text.encode())
+            writing.append(pool.submit(archive.add, member, [shown]))
+        for each in writing:
+            each.result()
     _write_journal(archive, entries, checkpoint, contents.reader)
     for name, member in snapshots.members.items():
         archive.add_file(member, store.path_of(name))

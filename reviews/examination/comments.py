@@ -11,6 +11,7 @@ from typing import NamedTuple
 from cachetools import LRUCache, cached
 from django.core.cache import cache
 from django.db.models import Max, QuerySet, TextChoices, prefetch_related_objects
+from django.db.models.fields.json import KT
 
 from lineage_app.accounts.models import User
 from lineage_app.core.batches import grouped
@@ -250,7 +251,8 @@ def _values(filing_ids: Collection[int], code: str | None) -> defaultdict[int, d
     pending = LineProof.objects.filter(line__in=lines.filter(is_given=False, filed=None), status=Status.PENDING)
     awaited = set(pending.values_list("pk", flat=True))
     found: defaultdict[int, dict[str, _Value]] = defaultdict(dict)
-    for pk, filing, each, kind, filed in lines.values_list("pk", "filing", "code", "pinned_definition__kind", "filed"):
+    rows = lines.values_list("pk", "filing", "code", KT("pinned_definition__kind"), "filed")
+    for pk, filing, each, kind, filed in rows:
         found[filing][each] = _Value(kind or LineKind.AMOUNT.value, filed, pk in awaited)
     return found
 

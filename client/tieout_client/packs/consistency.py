@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 from decimal import Decimal
 from functools import cache
 from pathlib import Path
@@ -20,6 +19,7 @@ from tieout_client.packs.revisions import Filed
 from tieout_client.packs.rows import Rows
 from tieout_engine import money
 from tieout_engine.bridges import line_verdict
+from tieout_engine.threads import second_thread
 from tieout_engine.traces import Declared, Table
 from tieout_engine.verdicts import Status, weakest
 
@@ -44,22 +44,14 @@ class Pack:
         self._tables: dict[str, Table] = {}
         # By adjustment: the lines that it was entered on, and that have not yet been seen to have it.
         self._owed: dict[int, set[str]] = {}
-        self.filed = Filed(self.filing, journal)
-        self._check_heading()
-        self._signed = self._check_signatures()
-        for name, snapshot in self.filing["snapshots"].items():
-            is_itself = not snapshot["member"] or f"sha256:{members.sha256(snapshot['member'])}" == name
-            require(is_itself, f"{snapshot['member']} is not the snapshot {name}.")
-        check_parts(members)
-        for number, proposal in self.filing["proposals"].items():
-            self._check_approval(int(number), proposal)
-        for run_id, run in self.filing["runs"].items():
-            is_listed = run["approval"] is None or str(run["approval"]) in self.filing["proposals"]
-            require(is_listed, f"It lacks the approval of the run {run_id}.")
-        expected = []
-        # Unzipping and DuckDB do not hold the interpreter, so the rows are added up while the lines are checked.
-        with ThreadPoolExecutor(1) as pool:
+        # Unzipping and DuckDB do not hold the interpreter, so the rows are added up while the rest is checked.
+        with second_thread() as pool:
             reading = pool.submit(Rows, members, self.filing, scratch)
+            self.filed = Filed(self.filing, journal)
+            self._check_heading()
+            self._signed = self._check_signatures()
+            self._check_lists()
+            expected = []
             for listed, line in zip(self.filing["lines"], self.lines(), strict=True):
                 self._check_line(listed, line)
                 self.statuses[line.status] += 1
@@ -97,6 +89,18 @@ class Pack:
             require(is_whole, f"It lacks a change that the draft had when it was signed as {signature['meaning']}.")
         require(len({entry.actor for entry in entries}) == len(entries), "One person has signed it twice.")
         return [entry.payload for entry in entries]
+
+    def _check_lists(self) -> None:
+        """Checks the snapshots, proposals and runs that filing.json lists."""
+        for name, snapshot in self.filing["snapshots"].items():
+            is_itself = not snapshot["member"] or f"sha256:{self.members.sha256(snapshot['member'])}" == name
+            require(is_itself, f"{snapshot['member']} is not the snapshot {name}.")
+        check_parts(self.members)
+        for number, proposal in self.filing["proposals"].items():
+            self._check_approval(int(number), proposal)
+        for run_id, run in self.filing["runs"].items():
+            is_listed = run["approval"] is None or str(run["approval"]) in self.filing["proposals"]
+            require(is_listed, f"It lacks the approval of the run {run_id}.")
 
     def _check_approval(self, number: int, proposal: Document) -> None:
         first = self.journal.entry(proposal["proposed"], f"{proposal['kind']}_proposed")

@@ -30,7 +30,7 @@ class HopChecker:
             self._shapes.add(shape)
             self._check_shape(line)
         checked = self._checked[line.trace_sha256]
-        if new := line.replayed_hops - checked:
+        if not checked.issuperset(cell.hops) and (new := line.replayed_hops - checked):
             checked |= new
             for key, table in tables.items():
                 if table.hop and key in new:

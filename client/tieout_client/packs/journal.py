@@ -4,6 +4,8 @@ import json
 from dataclasses import dataclass
 from typing import Any
 
+import msgspec
+
 from tieout_client.packs import CHECKPOINT, ENTRIES, MASKABLE_KINDS, BadPack, payload_member, require
 from tieout_client.packs.members import Members
 from tieout_client.proofs import merkle
@@ -54,8 +56,16 @@ class Journal:
         envelope, member = self.envelopes.get(number), payload_member(number, is_masked=number in self.masked)
         if envelope is None or kind not in ("", envelope["kind"]):
             raise BadPack(f"It rests on journal entry {number}, and lacks it.")
-        payload = json.loads(self._members.read(member), strict=False) if member in self._members.listed else None
+        payload = _decoded(self._members.read(member)) if member in self._members.listed else None
         return Entry(number, envelope["kind"], envelope["actor"], envelope["received_at"], payload)
 
     def of_kind(self, kind: str) -> list[Entry]:
         return [self.entry(number) for number, envelope in self.envelopes.items() if envelope["kind"] == kind]
+
+
+def _decoded(payload: bytes) -> Any:
+    try:
+        return msgspec.json.decode(payload)
+    except (msgspec.MsgspecError, UnicodeError):
+        # An event is kept as it was sent, with any NaN or half of a surrogate pair.
+        return json.loads(payload, strict=False)

@@ -10,7 +10,7 @@ from hashlib import file_digest, sha256
 from pathlib import Path
 from typing import IO, Any
 
-from tieout_client.packs import MANIFEST, SIGNATURE, BadPack, require
+from tieout_client.packs import MANIFEST, ROWS, SIGNATURE, BadPack, require
 from tieout_client.proofs.notes import BadNote, PublicKey, open_note
 from tieout_engine.versions import Format
 
@@ -59,9 +59,10 @@ class Members:
             require(name in names, f"{name} is missing from it.")
             # The size first, since that is all that the zip will give.
             require(archive.getinfo(name).file_size == signed["size"], f"{name} has been changed.")
-            with self.open(name) as member:
-                digest = file_digest(member, "sha256").hexdigest()  # type: ignore[call-overload]
-            require(digest == signed["sha256"], f"{name} has been changed.")
+            # The rows are by far the largest, so they are unzipped only once, by `extract`.
+            if not (name == ROWS and self.has_shared_members):
+                with self.open(name) as member:
+                    self._check_hash(name, member)
 
     def open(self, name: str) -> IO[bytes]:
         return self._archive.open(name)
@@ -72,7 +73,14 @@ class Members:
     def extract(self, name: str, path: Path) -> Path:
         with self.open(name) as content, path.open("wb") as file:
             shutil.copyfileobj(content, file, 8 << 20)
+        if name == ROWS:
+            with path.open("rb") as copy:
+                self._check_hash(name, copy)
         return path
 
     def sha256(self, name: str) -> str:
         return str(self.listed[name]["sha256"])
+
+    def _check_hash(self, name: str, content: IO[bytes]) -> None:
+        digest = file_digest(content, "sha256").hexdigest()  # type: ignore[call-overload]
+        require(digest == self.sha256(name), f"{name} has been changed.")

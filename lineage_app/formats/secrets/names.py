@@ -1,6 +1,7 @@
 """Judges from the name of an option or a parameter whether it holds a secret."""
 
 import re
+from collections.abc import Callable
 from enum import IntEnum
 from functools import lru_cache
 
@@ -76,3 +77,12 @@ def secrecy_of(name: str) -> Secrecy:
 def may_hold_a_secret(text: str) -> bool:
     lowered = text.lower()
     return any(map(lowered.__contains__, _HINTS)) or bool(_has_a_secret_key(lowered))
+
+
+def secret_screen() -> Callable[[bytes], bool]:
+    """Returns `may_hold_a_secret` for many JSON documents that differ mostly in their numbers.
+
+    No hint has a digit or a brace, so it leaves out the digits, and searches each distinct object once.
+    """
+    may_hold = lru_cache(4096)(lambda piece: may_hold_a_secret(piece.decode()))
+    return lambda content: any(map(may_hold, content.translate(None, b"0123456789").split(b"}")))

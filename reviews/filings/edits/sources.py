@@ -93,7 +93,7 @@ def filer_of(filing: Filing, sources: Mapping[str, Source]) -> Filer:
 def read_sources(
     filing: Filing, wanted: Mapping[str, Collection[str]], known: Mapping[str, Source] = {}
 ) -> dict[str, Source]:
-    """Returns today's values for each key, and at least those of its codes.
+    """Returns today's values of the codes that are wanted from each key.
 
     A signed filing cannot change, so one in `known` is not read again.
     """
@@ -104,10 +104,11 @@ def read_sources(
     sources |= {OWN: Source(filing.pk, filing.is_frozen)} if OWN in wanted else {}
     kept = {key: old for key, old in known.items() if old.is_frozen and old.filing == sources[key].filing}
     unread = {source.filing: source.literals for key, source in sources.items() if source.filing and key not in kept}
+    own = {each for key in wanted for code in wanted[key] for each in (code, code.upper())}
     # A parent may have hundreds of subsidiaries, and reads few of their lines.
     foreign = [key for key, each in places.items() if each.entity != filing.entity]
     codes = {each for key in foreign for code in wanted[key] for each in (code, code.upper())}
-    lines = FiledLine.objects.filter(filing__among=unread).order_by()
+    lines = FiledLine.objects.filter(filing__among=unread, code__among=own).order_by()
     lines = lines.filter(Q(filing__entity=filing.entity) | Q(code__among=codes)) if foreign else lines
     for pk, code, number, text, is_given, status in lines.values_list(*_FIELDS):
         if status == Status.PENDING and not is_given:

@@ -84,8 +84,7 @@ class Proof(BaseModel):
 
     @property
     def bridge(self) -> list[Part]:
-        adjustments = msgspec.convert(self.adjustments, list[Adjusted])
-        return bridge(self.line.filed_or_zero, self.line.scale.step, self.cell, self.trace, adjustments)
+        return bridge(self.line.filed_or_zero, self.line.scale.step, self.cell, self.trace, self._adjusted)
 
     @property
     def shown_bridge(self) -> list[Part]:
@@ -97,7 +96,11 @@ class Proof(BaseModel):
 
     @property
     def adjusted_by(self) -> Decimal:
-        return money.total(each.amount for each in msgspec.convert(self.adjustments, list[Adjusted]))
+        return money.total(each.amount for each in self._adjusted)
+
+    @property
+    def _adjusted(self) -> list[Adjusted]:
+        return [msgspec.convert(each, Adjusted) for each in self.adjustments]
 
 
 class LineProof(Proof, Freezable):

@@ -3,8 +3,9 @@ import re
 
 import pytest
 
+from lineage_app.formats.secrets import names
 from lineage_app.formats.secrets.masker import Masker, Role
-from lineage_app.formats.secrets.names import may_hold_a_secret
+from lineage_app.formats.secrets.names import may_hold_a_secret, secret_screen
 
 MASKER = Masker(lambda: b"a key")
 LEAKS = [
@@ -221,3 +222,14 @@ def test_a_password_in_a_list_of_arguments_is_masked_and_nothing_beside_it(comma
     sent, kept = ({"command": written(command.format(each).split())} for each in ("MADEUP", "***"))
     assert MASKER.event(sent) == kept
     assert may_hold_a_secret(json.dumps(sent)) or sent == kept
+
+
+def test_the_screen_for_lines_passes_no_secret_that_the_plain_search_would_stop():
+    screen = secret_screen()
+
+    def line(text):
+        return json.dumps({"cell": {"rows": 12}, "reason": text}).encode()
+
+    assert not screen(line("Deposits of 2026"))
+    assert [sent for sent, _ in LEAKS if not screen(line(sent))] == []
+    assert [hint for hint in names._HINTS if not screen(f"{{}}1{hint}2".encode())] == []
