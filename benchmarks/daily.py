@@ -100,9 +100,11 @@ def main(days: int) -> None:
     with installation(FOLDER) as live:
         bank, started = Bank(live.start()), time.perf_counter()
         merge = MERGE.format(table="daily", feed="feed")
+        bank.database.execute(f"CREATE TABLE daily AS {FEED} LIMIT 0", {"day": 0})
+        bank.database.execute(f"COPY daily TO '{bank.file_of('daily')}'")
         for number in range(days):
             feed, day = bank.feed("feed", FEED, day=number), LAST_DAY - timedelta(days=days - 1 - number)
-            bank.run("daily", merge if number else "FROM feed", [feed, bank.state("daily")] if number else [feed], day)
+            bank.run("daily", merge, [feed, bank.state("daily")], day)
         bank.settle()
         print(f"{days:,} days arrived and were tested in {time.perf_counter() - started:,.0f} s")
 

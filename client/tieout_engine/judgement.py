@@ -74,7 +74,7 @@ def _in_words(constant: Constant) -> str:
 def _judge_source(proof: SourceProof, table: Table) -> SourceProof:
     assert table.ending
     verdict = Verdict(Status.PROVEN)
-    if table.ending is not Ending.SYSTEM_OF_RECORD:
+    if table.ending not in (Ending.SYSTEM_OF_RECORD, Ending.EMPTY):
         reason = _ENDINGS[table.ending].format(name=quoted(table.name), completeness=table.completeness).strip()
         verdict = Verdict(Status.BROKEN if table.ending in (Ending.GAP, Ending.LOOP) else Status.RECORDED, reason)
     elif proof.repeated_keys:

@@ -26,6 +26,7 @@ class Ending(StrEnum):
     SYSTEM_OF_RECORD = "system_of_record"
     EXPORT = "export"  # stands in for an original that it has not been reconciled with
     UNCONFIRMED = "unconfirmed"  # no job writes it, and nobody has called it a system of record
+    EMPTY = "empty"  # the table as its first build found it, with no rows
     GAP = "gap"  # it has a writer, and no run of it is known to have written this
     LOOP = "loop"
     TOO_LONG = "too_long"
@@ -33,7 +34,7 @@ class Ending(StrEnum):
     @property
     def is_source(self) -> bool:
         """Returns whether nothing is known to lie behind the table, so that its rows are listed as source rows."""
-        return self in (Ending.SYSTEM_OF_RECORD, Ending.EXPORT, Ending.UNCONFIRMED)
+        return self in (Ending.SYSTEM_OF_RECORD, Ending.EXPORT, Ending.UNCONFIRMED, Ending.EMPTY)
 
 
 class Read(Struct):

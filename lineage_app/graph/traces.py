@@ -10,6 +10,7 @@ from msgspec import convert, structs
 
 from lineage_app.core.batches import grouped
 from lineage_app.graph import aliases
+from lineage_app.graph.first_builds import empty_starts
 from lineage_app.graph.links import Linker, Step, key_of
 from lineage_app.graph.models import (
     ColumnEdge,
@@ -127,6 +128,12 @@ class Tracer:
         gaps = set(written.values_list("pk", flat=True)) if ends else set()
         for read in ends:
             tables[read].ending = Ending.GAP if read.dataset_id in gaps else _ending(tables[read])
+        # A later build that leaves the table empty writes the same bytes as the first one read.
+        later = [read for read, each in writers.items() if each.write.written_at > read.run.last_event_at]
+        unwritten = [read for read in ends if read.dataset_id in gaps]
+        for read in empty_starts({read: tables[read] for read in (*unwritten, *later)}):
+            tables[read].ending = Ending.EMPTY
+            writers.pop(read, None)
         self.entities.load(runs)
         self.inputs |= inputs
         self._writers |= writers

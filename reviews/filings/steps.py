@@ -27,6 +27,7 @@ _ENDINGS = {
     Ending.SYSTEM_OF_RECORD: "System of record",
     Ending.EXPORT: "Export",
     Ending.UNCONFIRMED: "Unconfirmed source",
+    Ending.EMPTY: "Empty before its first build",
     Ending.GAP: "Gap",
     Ending.LOOP: "Loop",
     Ending.TOO_LONG: "Cut short",
@@ -128,7 +129,7 @@ class SourceStep(Step):
     @property
     def badge(self) -> str:
         """Returns "declared" in place of "proven", since a proof starts from a system of record and cannot test it."""
-        return "declared" if self.status == Status.PROVEN else self.status
+        return "declared" if self.status == Status.PROVEN and self.table.ending != Ending.EMPTY else self.status
 
     @property
     def title(self) -> str:
@@ -141,7 +142,7 @@ class SourceStep(Step):
 
     @property
     def completeness(self) -> str:
-        return self.table.completeness or "Not tested"
+        return self.table.completeness or ("It has no rows" if self.table.ending == Ending.EMPTY else "Not tested")
 
     @property
     def declared_by(self) -> str:

@@ -108,6 +108,8 @@ class PremiseChecker:
                 yield f"The trace ends at {table.name} as a system of record, which its tags do not make it."
             if table.ending == Ending.SYSTEM_OF_RECORD:
                 yield from self._check_source(table, accounts)
+            if table.ending == Ending.EMPTY:
+                self.on_trust["that no run wrote it before its first build"].add(table.name)
         if table.batches and not streams.has_its_batches(self._trace, key, self._reported, self._store):
             yield f"The events of its runs name other batches of {table.name} than the trace has."
         yield from self._check_description(table, accounts)

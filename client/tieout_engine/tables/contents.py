@@ -123,6 +123,12 @@ def open_content(table: Table, space: Workspace, *, verify: bool = True, rows: r
     return content
 
 
+def has_rows(content: Content, space: Workspace) -> bool:
+    with on_failure("A snapshot's rows could not be counted."):
+        space.open_to_read([content.path])
+        return bool(space.rows(f"SELECT 1 FROM {content.relation} LIMIT 1"))
+
+
 def _open_file(table: Table, path: Path, space: Workspace) -> Content:
     is_csv = not is_parquet(path)
     path = as_parquet(table, space) if is_csv else path

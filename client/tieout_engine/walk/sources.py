@@ -9,11 +9,13 @@ from msgspec import structs
 from tieout_engine.checks.keys import key_columns, repeated_keys
 from tieout_engine.sql.blocks import ROWS
 from tieout_engine.sql.units import Unit
+from tieout_engine.tables.contents import has_rows
 from tieout_engine.tables.stacks import SPAN, stacked
 from tieout_engine.text import quoted
 from tieout_engine.trace.answers import ReachedTable
 from tieout_engine.trace.weights import Total, Trait
-from tieout_engine.verdicts import SourceProof, Unproven
+from tieout_engine.traces import Ending
+from tieout_engine.verdicts import SourceProof, Status, Unproven
 from tieout_engine.walk.state import PROVEN, Line, Walk
 from tieout_engine.walk.streams import is_read_by_batch
 from tieout_engine.workspace import on_failure
@@ -62,6 +64,9 @@ def reach_source(walk: Walk, key: str, *, is_unique: bool) -> None:
             walk.lines[number].stopped_at.add(key)
         return
     try:
+        if table.ending is Ending.EMPTY:
+            record(_as_first_found(walk, key))
+            return
         with on_failure(f"The key of {quoted(table.name)} could not be tested."):
             by_batch = is_read_by_batch(walk, key)
             repeated, example = (
@@ -76,6 +81,16 @@ def reach_source(walk: Walk, key: str, *, is_unique: bool) -> None:
     except Unproven as unproven:
         for line in lines:
             line.proof.verdict = unproven.verdict if line.proof.verdict is PROVEN else line.proof.verdict
+
+
+def _as_first_found(walk: Walk, key: str) -> SourceProof:
+    """Tests what the trace says of an empty table that no run wrote: it has no rows, and only its own build read it."""
+    table, name = walk.tables[key], quoted(walk.tables[key].name)
+    is_own = all(walk.tables[reader].is_same_dataset(table) for reader, *_ in walk.readers[key])
+    if not is_own or has_rows(walk.content(key), walk.space):
+        reason = f"No run is known to have written {name}, and it is not the empty start of its own first build."
+        raise Unproven(reason, status=Status.BROKEN)
+    return SourceProof(PROVEN, assumptions=[f"{name} was empty at its first build, and is taken to have been new."])
 
 
 def _note_units(

@@ -11,7 +11,9 @@ from lineage_app.core.work.registry import Blocks, handles
 from lineage_app.findings.actions import Cause, report_causes
 from lineage_app.findings.models import Finding, FindingCheck, FindingKind, FindingOrigin, State
 from lineage_app.graph.aliases import with_other_names
+from lineage_app.graph.first_builds import empty_starts
 from lineage_app.graph.models import Run, RunOutput, RunState
+from lineage_app.graph.traces import describe_tables
 from lineage_app.graph.writers import inputs_without_writer
 from lineage_app.ingest.tasks.graph_builds import BuiltEvent
 from tieout_engine.text import quoted
@@ -70,7 +72,9 @@ def _gaps(run: Run) -> Iterator[tuple[FindingKind, str, str]]:
     if run.state == RunState.COMPLETE and (child := _failed_child(run)):
         outcome = f"the run of {quoted(child.job.name)} within it {child.get_state_display().lower()}"
         yield FindingKind.CONFLICTING_OUTCOME, f"The run was reported as complete, but {outcome}.", "child"
-    for read in inputs_without_writer(run) if run.state == RunState.COMPLETE else ():
+    unwritten = inputs_without_writer(run) if run.state == RunState.COMPLETE else []
+    starts = empty_starts(dict(zip(unwritten, describe_tables(unwritten), strict=True))) if unwritten else set()
+    for read in (each for each in unwritten if each not in starts):
         what = f"the snapshot of {quoted(read.dataset)} that this run read" if read.snapshot else quoted(read.dataset)
         when = "" if read.snapshot else " before this run read it"
         yield FindingKind.NO_PRODUCER, f"No successful run is known to have written {what}{when}.", read.dataset.key
