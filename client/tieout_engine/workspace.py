@@ -24,6 +24,8 @@ from tieout_engine.verdicts import Fault, Unproven, Verdict
 T = TypeVar("T")
 
 FRESH_SECONDS = 1
+# A session takes longer to open for each file that it may read, and years of daily builds have thousands.
+NEARBY_FILES = 250
 # DuckDB's errors about the SQL or a file. Any other may go on to quote a value, which may be personal data.
 _WITHOUT_VALUES = re.compile(rf"(Binder|Catalog|Parser|Permission|IO) Error: .*|Invalid Input Error: {UNSURE} .*")
 _FOLDERS = re.compile(r"""(?<=["'])/[^"']*/""")
@@ -39,8 +41,8 @@ class Workspace:
         self.backend, self.store, self.folder = backend, store, folder
         self.shared = folder / "shared"
         self.shared.mkdir()
-        # The files that `open_to_read` is likely to be asked for.
-        self.expected: set[Path] = set()
+        # The files that `open_to_read` is likely to be asked for, in that order or the reverse.
+        self.expected: list[Path] = []
         # The digests of the files that `keep` has published.
         self.kept: set[str] = set()
         # The lists of parts that have been opened, since that can take a copy of their rows.
@@ -73,8 +75,10 @@ class Workspace:
         """Opens a session for Tieout's own queries, unless the one in hand will do. Opening takes longer than most."""
         wanted = set(files)
         if not (self.is_fresh and self._readable is not None and wanted <= self._readable):
-            self.open_afresh(wanted | self.expected)
-            self._readable = wanted | self.expected
+            at = next((n for n, each in enumerate(self.expected) if each in wanted), 0)
+            wanted.update(self.expected[max(at - NEARBY_FILES, 0) : at + NEARBY_FILES])
+            self.open_afresh(wanted)
+            self._readable = wanted
 
     def rows(self, sql: str, parameters: Sequence[Any] = ()) -> list[list[Any]]:
         try:

@@ -87,7 +87,7 @@ class Content:
 def expect(tables: Iterable[Table], space: Workspace) -> None:
     """Lets one session read the columns of all these tables' snapshots, where each would otherwise open its own."""
     names = (each.snapshot for each in tables if each.is_stored and not each.snapshot.startswith(DERIVED))
-    space.expected = set(map(space.store.path_of, names))
+    space.expected = list(map(space.store.path_of, names))
 
 
 def open_content(table: Table, space: Workspace, *, verify: bool = True, rows: range | None = None) -> Content:
