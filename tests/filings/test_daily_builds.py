@@ -1,20 +1,21 @@
 """A filing on a table that is built day by day, from the days' arrival to its pack."""
 
+from collections import Counter
+from datetime import date, timedelta
 from decimal import Decimal
 
 import pytest
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 from django.urls import reverse
-from django.utils import timezone
 
 from lineage_app.core.work.actions import request_work
-from lineage_app.graph.models import Run, RunOutput
+from lineage_app.graph.models import Run
 from lineage_app.graph.scope.models import ScopedRun
-from lineage_app.graph.traces import Tracer
 from lineage_app.proofs.replays.queries import reusable_proofs
 from reviews import flow
-from reviews.filings.models import LineProof
+from reviews.filings.line_traces import trace_and_watch
+from reviews.filings.models import Document, Filing, LineProof
 from reviews.filings.tasks.line_proofs import TRACE_FILING
 from reviews.incidents.faults import BadRows
 from tests.evidence.packs import ALL_PROVEN, Downloaded
@@ -23,8 +24,11 @@ from tests.incidents.test_rows import measured
 from tests.support.bank import PERIOD, settle
 from tests.support.events import dataset
 from tests.support.sharing import shared
+from tieout_engine.checks.periods import find_mismatches
+from tieout_engine.digests import digest_of
 from tieout_engine.hops import testers
 from tieout_engine.names import Name
+from tieout_engine.traces import Ending
 
 pytestmark = pytest.mark.one_database
 
@@ -131,14 +135,107 @@ def test_a_day_that_builds_on_a_later_one_breaks_the_line(bank):
     assert (line["status"], bank.findings()) == ("broken", ["period_mismatch"])
 
 
-def test_a_long_history_is_read_in_few_queries(bank):
-    def book(day):
-        return dataset("book", snapshot=f"sha256:{day:064}")
+NEW_ONLY = "SELECT * FROM book UNION ALL SELECT * FROM feed WHERE id NOT IN (SELECT id FROM book)"
 
-    days = (bank.events(book(n + 1), book(n), dataset("feed"), sql=BUILD) for n in range(120))
-    bank.send(*(event for day in days for event in day))
-    last = RunOutput.objects.latest("written_at")
+
+def build_on(bank, book, *rows, sql=NEW_ONLY, also=()):
+    """Runs a build on a table, whoever wrote that, with a feed of these amounts."""
+    feed = bank.source("feed", rows=[(f"d{amount}", "a", "credit", amount) for amount in rows])
+    return bank.sql("book", sql, book, feed, *also, tags={"row_key": "id"})
+
+
+def unwritten(bank, name="book", rows=()):
+    return bank.source(name, rows=rows, system_of_record=None, amount=None)
+
+
+def reported(bank, book, value):
+    bank.sql("report", "SELECT sum(amount) AS value FROM book", book)
+    return bank.file(value)
+
+
+@pytest.mark.slow
+def test_a_first_build_may_start_from_an_empty_table_that_no_run_wrote(bank, people, tmp_path):
+    start = unwritten(bank)
+    bank.send(*bank.events(start.mention(snapshot=None), start, sql=NEW_ONLY, outcome="FAIL"))
+    second = build_on(bank, build_on(bank, start))
+    assert second.snapshot == start.snapshot  # which must not be taken for a loop
+    line = reported(bank, build_on(bank, second, 7), "7")
+    assert (line["status"], line.rows, bank.findings()) == ("proven", {("feed", "d7"): 7}, [])
+    assert "Empty before its first build" in people.auditor.page(line.path)
+    assert Downloaded(people.auditor, f"/filings/{line.filing}", tmp_path).verify("--prove").endswith(ALL_PROVEN)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("before", ["seen", "there"])
+def test_a_build_on_a_table_that_has_had_rows_from_elsewhere_is_a_gap(bank, before):
+    rows = [("old", "a", "credit", 0)]
+    if before == "seen":
+        bank.sql("copy", "FROM book", unwritten(bank, rows=rows))
+    line = reported(bank, build_on(bank, unwritten(bank, rows=rows * (before == "there")), 7), "7")
+    assert (line["status"], bank.findings()) == ("broken", ["no_producer"])
+
+
+@pytest.mark.slow
+def test_an_earlier_build_that_arrives_late_shows_that_the_table_was_emptied(bank):
+    feed = bank.source("feed")
+    late = bank.events(bank.upload(bank.compute("book", "FROM feed", feed)), feed, sql="FROM feed")
+    line = reported(bank, build_on(bank, unwritten(bank), 7), "7")
+    assert line["status"] == "proven"
+    bank.send(*late)
+    assert (line["status"], bank.findings()) == ("broken", ["no_producer"])
+
+
+@pytest.mark.slow
+def test_an_empty_condition_that_no_run_wrote_is_a_gap(bank):
+    sql = f"{NEW_ONLY} AND id NOT IN (SELECT id FROM closed)"
+    book = build_on(bank, unwritten(bank), 7, sql=sql, also=[unwritten(bank, "closed")])
+    bank.sql("closed", "FROM feed", bank.source("feed"))
+    line = reported(bank, book, "7")
+    assert (line["status"], bank.findings()) == ("broken", ["no_producer"])
+
+
+@pytest.mark.slow
+def test_a_staged_feed_is_recorded_when_its_day_arrives(bank, monkeypatch):
+    book, opened, open_hop = unwritten(bank), [], testers.open_hop
+    for amount in (1, 10, 100):
+        raw, in_scope = bank.source("raw", rows=[(amount, "a", "credit", amount)]), {"regulatory_scope": True}
+        feed = bank.sql("feed", "FROM raw WHERE amount > 0", raw, tags=in_scope)
+        book = bank.sql("book", NEW_ONLY, book, feed, tags=in_scope)
+    bank.sql("report", "SELECT sum(amount) AS value FROM book", book)
+    monkeypatch.setattr(
+        testers,
+        "open_hop",
+        lambda trace, key, *rest: opened.append(trace.tables[key].name) or open_hop(trace, key, *rest),
+    )
+    line = bank.file("111")
+    assert (line["status"], set(opened)) == ("proven", {"report"})
+    assert line.rows == {("raw", str(amount)): amount for amount in (1, 10, 100)}
+
+
+def test_seven_years_of_staged_days_are_traced_whole_in_few_queries(bank):
+    def table(name, day):
+        tags = {"system_of_record": True} if name == "raw" else None
+        return dataset(name, snapshot=f"sha256:{digest_of(name, day)}", tags=tags)
+
+    events, days = [], 2557
+    for n in range(days):
+        bank.parameters["reporting_date"] = str(date.fromisoformat(PERIOD) - timedelta(days=days - 1 - n))
+        _, staged = bank.events(table("feed", n), sql="FROM raw")
+        _, built = bank.events(table("book", n), sql=BUILD if n else "FROM feed")
+        # One event for each run takes half as long to store.
+        events += [staged | {"inputs": [table("raw", n)]}]
+        events += [built | {"inputs": [table("feed", n), *[table("book", n - 1)] * (n > 0)]}]
+    bank.send(*events)
+    if connection.vendor == "postgresql":  # as autovacuum would have by then
+        connection.cursor().execute("ANALYZE")
+    filing = Filing.objects.get(pk=bank.file("1", dataset="book", column="amount", wait=False).filing)
+
     with CaptureQueriesContext(connection) as queries:
-        (tracer := Tracer(timezone.now())).follow(last)
-        reusable_proofs(tracer.trace)
-    assert (len(tracer.trace.run_pks), len(queries) < 100) == (120, True)
+        whole, [lines] = trace_and_watch(filing)
+        reusable_proofs(whole)
+        trace = Document.objects.get(pk=Document.stored(lines.trace).pk).trace
+
+    endings = Counter(each.ending for each in trace.tables.values())
+    assert (endings, len(trace.run_pks)) == ({None: 2 * days, Ending.SYSTEM_OF_RECORD: days}, 2 * days)
+    assert find_mismatches(trace, lines.proofs[0].line.cell_in(lines.root)) == []
+    assert len(queries) < 400

@@ -1,6 +1,7 @@
 """Finds the daily builds in a trace: the hops whose SQL reads the state in which an earlier run left its own table."""
 
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Collection, Mapping
 
 from tieout_engine.tags import TagKey
 from tieout_engine.traces import Trace
@@ -30,6 +31,19 @@ def daily_builds(trace: Trace) -> dict[str, str]:
         if key in wanted:
             wanted.add(before[key])
     return {key: state for key, state in before.items() if key in wanted}
+
+
+def staged_feeds(trace: Trace, builds: Collection[str]) -> set[str]:
+    """Returns the tables that SQL makes from other datasets for one of these builds alone, in one step or several."""
+    tables = trace.tables
+    reads = [(key, read.table) for key, table in reversed(tables.items()) if table.hop for read in table.hop.reads]
+    readers, staged = Counter(key for _, key in reads), set[str]()
+    for reader, key in reads:
+        if (reader in builds or reader in staged) and readers[key] == 1 and (hop := tables[key].run) and hop.sql:
+            beside = (reader, *(read.table for read in hop.reads))
+            if not any(tables[each].is_same_dataset(tables[key]) for each in beside):
+                staged.add(key)
+    return staged
 
 
 def repeated_runs(trace: Trace, approvals: Mapping[int, int | None]) -> set[int]:

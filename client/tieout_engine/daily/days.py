@@ -1,17 +1,20 @@
 """Takes the walk across daily builds by their records, and gives each day the proof that its own crossing would.
 
+The runs that staged the days' feeds have records too, and are then crossed side by side.
 Whatever a record cannot stand for ends the stretch of days, and is crossed in the ordinary way.
 """
 
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import suppress
 from decimal import Decimal
 from functools import cache
 from typing import NamedTuple
 
 from tieout_engine import money
+from tieout_engine.backends import values
 from tieout_engine.daily import records
-from tieout_engine.daily.builds import daily_builds
+from tieout_engine.daily.builds import daily_builds, staged_feeds
 from tieout_engine.daily.recording import record_build
 from tieout_engine.daily.records import Record, Summary
 from tieout_engine.daily.stretches import Day, Followed, follow_stretch
@@ -22,7 +25,7 @@ from tieout_engine.tables.contents import DERIVED
 from tieout_engine.tables.parts import intact_checker
 from tieout_engine.tables.stacks import SPAN, Stack, stacked
 from tieout_engine.trace.answers import ReachedTable
-from tieout_engine.trace.weights import SIDE, BackwardPass, Demand, Total, Totals, summed
+from tieout_engine.trace.weights import SIDE, BackwardPass, Demand, Total, Totals, Trait, summed
 from tieout_engine.traces import Trace
 from tieout_engine.verdicts import HopProof, Status, Unproven
 from tieout_engine.walk.hop_step import record_crossing, slack_for
@@ -31,6 +34,8 @@ from tieout_engine.workspace import Workspace, on_failure
 
 # By the key of a table and then by its column: each cell's weights times its values.
 _Worth = dict[str, dict[int, Totals]]
+# The inputs of some days, apart from their earlier states, with the weights that the days put on them.
+_Reached = list[tuple[Stack, Demand]]
 
 
 class _Crossed(NamedTuple):
@@ -50,8 +55,12 @@ class Days:
         self._trace, self._space, self._tested, self._on_tested = trace, space, tested, on_tested
         self.builds = daily_builds(trace)
         self._states = {key: state for key, state in self.builds.items() if self._may_have_record(key)}
+        self._staged = set(filter(self._may_have_record, staged_feeds(trace, self._states)))
+        # By a table that has one reader, or is the last of a stretch: its columns that can affect the lines.
+        self._used: dict[str, set[int]] = {}
         # A replay that is due, or that has failed since, takes away the right to use a record.
-        passed = (key for key in self._states if key in tested and tested[key].verdict.status == Status.PROVEN)
+        recorded = (*self._states, *self._staged)
+        passed = (key for key in recorded if key in tested and tested[key].verdict.status == Status.PROVEN)
         self._stored = records.load({key: trace.tables[key] for key in passed}, space)
         self._records: dict[str, Record | None] = {}
         self._crossed: dict[str, _Crossed] = {}
@@ -71,11 +80,14 @@ class Days:
         """Takes every line across the hop that wrote a table. Returns False if that is left to `cross_hop`."""
         if key not in self._crossed and key in self._states and (days := self._stretch(walk, key)):
             try:
-                followed = self._follow(walk, days)
-                self._crossed |= {day.key: _Crossed(day, number, followed) for number, day in enumerate(days)}
+                reached = self._follow(walk, days, walk.demand(key))
             except Unproven:
                 for day in days:
                     del self._states[day.key]
+            else:
+                while reached:
+                    with suppress(Unproven):
+                        reached += self._follow_staging(walk, *reached.pop())
         if crossed := self._crossed.pop(key, None):
             _judge(walk, *crossed)
         return crossed is not None
@@ -95,25 +107,44 @@ class Days:
         def is_inner(key: str) -> bool:
             return key in self._states and len(walk.readers[key]) == 1 and key not in walk.roots
 
-        @cache
-        def has_members_only() -> bool:
-            self._space.open_to_read([])
-            return any(each.where("weight = 0").cells(self._space) for each in walk.demand(last).values())
-
         if not (is_inner(self._states[last]) or self._records.get(last)):
             return []
         columns, days, key = set(walk.worth[last]), list[Day](), last
-        used = set[int]().union(*(cohort.used[last] for cohort in walk.cohorts_through(last)))
-        while (record := self._record(walk, key, columns or {ROWS})) and _fits(record.summary, columns, used):
-            with_constants = sum(bool(each.constants) for n in columns if (each := record.summary.columns[n]))
-            # The rows that a constant applied to are known for one column, and for rows that have a weight.
-            if with_constants > 1 or (with_constants and has_members_only()):
+        self._used[last] = set[int]().union(*(cohort.used[last] for cohort in walk.cohorts_through(last)))
+        has_members_only = cache(lambda: _has_members_only(walk.demand(last), self._space))
+        # Such a line may rest on a literal 0. A record does not say which of the rows that it carried could have moved.
+        lines = (walk.lines[number] for number in walk.carried(last))
+        has_zero = any(not (line.proof.computed or Trait.COULD_BE_NONZERO in line.traits) for line in lines)
+        while day := self._day(walk, key, columns, has_members_only):
+            if has_zero and any(each.could_change_carried for n in columns if (each := day.record.summary.columns[n])):
                 break
-            days.append(day := Day(key, record, self._inputs(key), self._states[key]))
-            used = _behind(record.summary, used).get(day.inputs.index(day.state), set())
+            days.append(day)
             if not is_inner(key := day.state):
                 break
         return days[::-1]
+
+    def _follow_staging(self, walk: Walk, stack: Stack, demand: Demand) -> _Reached:
+        """Crosses together the staging runs that wrote a stack's tables, as far as their records stand for them."""
+        has_members_only, days = cache(lambda: _has_members_only(demand, self._space)), []
+        for nth, key in enumerate(stack.keys if stack.keys[1:] else ()):
+            is_staged = key in self._staged and key not in walk.roots
+            if is_staged and (day := self._day(walk, key, set(demand), has_members_only)):
+                days.append(day._replace(start=nth * SPAN))
+        is_theirs = values.is_among(f"_row // {SPAN}", [day.start // SPAN for day in days])
+        return self._follow(walk, days, {n: each.where(is_theirs) for n, each in demand.items()}) if days else []
+
+    def _day(self, walk: Walk, key: str, columns: set[int], has_members_only: Callable[[], bool]) -> Day | None:
+        """Returns a run with its record, if that stands for what the lines use of its table."""
+        record, used = self._record(walk, key, columns or {ROWS}), self._used[key]
+        if not (record and _fits(record.summary, columns, used)):
+            return None
+        with_constants = sum(bool(each.constants) for n in columns if (each := record.summary.columns[n]))
+        # The rows that a constant applied to are known for one column, and for rows that have a weight.
+        if with_constants > 1 or (with_constants and has_members_only()):
+            return None
+        inputs, behind = self._inputs(key), _behind(record.summary, used)
+        self._used |= {each: behind.get(index, set()) for index, each in enumerate(inputs)}
+        return Day(key, record, inputs, self._states.get(key, ""))
 
     def _record(self, walk: Walk, key: str, columns: set[int]) -> Record | None:
         """Returns a record in which these columns have been tried, or None if the day does not pass its test."""
@@ -128,8 +159,8 @@ class Days:
                 self._on_tested(key, fresh)
         return record
 
-    def _follow(self, walk: Walk, days: list[Day]) -> Followed:
-        """Passes the weights on to the stretch's inputs. Raises Unproven, having changed nothing, if it cannot."""
+    def _follow(self, walk: Walk, days: list[Day], leaving: Demand) -> _Reached:
+        """Passes the weights on to the days' inputs. Raises Unproven, having changed nothing, if it cannot."""
         first, last, space = days[0], days[-1].key, self._space
         reads = Counter(key for day in days for key in day.inputs if key != day.state)
         with on_failure("The days could not be followed together."):
@@ -141,13 +172,14 @@ class Days:
                 s for keys in groups for s in stacked(((k, walk.tables[k], walk.content(k)) for k in keys), space)
             ]
             space.open_afresh()
-            followed = follow_stretch(days, walk.demand(last), stacks, space)
+            followed = follow_stretch(days, leaving, stacks, space)
             passed_on = list(zip(stacks, followed.stacks, strict=True))
             if followed.opening:
                 passed_on.append((Stack([first.state], walk.content(first.state)), followed.opening))
             space.open_to_read(stack.content.path for stack, demand in passed_on if demand)
             worths = [_worth(stack, demand, space) for stack, demand in passed_on]
-        slacks = _check_sums(summed(walk.worth[last].values()), worths, days, followed)
+        tops = [last] if first.state else [day.key for day in days]
+        slacks = _check_sums(summed(each for key in tops for each in walk.worth[key].values()), worths, days, followed)
         for line in walk.lines:
             line.slack += slacks.get(line.number, money.ZERO)
         for (stack, demand), worth in zip(passed_on, worths, strict=True):
@@ -155,7 +187,13 @@ class Days:
             if stack.keys[0] in ends and len(stack.keys) > 1:
                 whole = ReachedTable(stack.keys, walk.tables[stack.keys[0]], stack.content, demand)
                 walk.stacked |= dict.fromkeys(stack.keys, whole)
-        return followed
+        self._crossed |= {day.key: _Crossed(day, number, followed) for number, day in enumerate(days)}
+        return passed_on[: len(stacks)]
+
+
+def _has_members_only(demand: Demand, space: Workspace) -> bool:
+    space.open_to_read([])
+    return any(each.where("weight = 0").cells(space) for each in demand.values())
 
 
 def _is_source(walk: Walk, key: str) -> bool:
@@ -237,6 +275,6 @@ def _judge(walk: Walk, day: Day, number: int, followed: Followed) -> None:
             cohort.used[day.inputs[index]] |= columns
     nudged = {cell % SIDE for n, cells in walk.worth[day.key].items() if traced[n].is_nudged for cell in cells}
     record_crossing(walk, day.key, summary.found, backward, nudged)
-    for column, cells in followed.since.items() if number else ():
+    for column, cells in followed.since.items() if number and day.state else ():
         if earlier := {cell: Total() for cell, since in cells.items() if since < number}:
             walk.worth[day.state][column] = earlier

@@ -1,19 +1,22 @@
-"""Makes the record of a daily build: when its run arrives, or else when a line first comes through it."""
+"""Makes the records of a daily build and its staging: when its run arrives, or else when a line first comes through."""
 
+import os
 from collections.abc import Collection, Sequence
 from contextlib import suppress
+from pathlib import Path
 
 from msgspec import structs
 
 from tieout_engine.checks.keys import repeated_empty_keys
 from tieout_engine.daily import records
-from tieout_engine.daily.builds import earlier_state
+from tieout_engine.daily.builds import earlier_state, staged_feeds
 from tieout_engine.daily.records import Record, Summary, TracedColumn
 from tieout_engine.daily.tracing import ColumnTracer
 from tieout_engine.hops.sql import SqlHop
 from tieout_engine.hops.testers import Known, is_reusable, run_checks
 from tieout_engine.sql.blocks import ROWS
 from tieout_engine.sql.units import Measure, Unit
+from tieout_engine.tables.stacks import can_stack
 from tieout_engine.traces import Trace
 from tieout_engine.verdicts import Fault, HopProof, Status, Unproven
 from tieout_engine.walk.state import Walk
@@ -21,7 +24,7 @@ from tieout_engine.workspace import Workspace, on_failure
 
 
 def record_on_arrival(trace: Trace, key: str, tested: HopProof, space: Workspace) -> None:
-    """Records a build that has passed its test, for its amounts and its count of rows.
+    """Records a build that has passed its test, and its small staged feeds, for their amounts and their counts of rows.
 
     The trace can end soon behind it. What it lacks can only give the record other units than a filing finds, and the
     filing then makes its own.
@@ -39,12 +42,19 @@ def record_on_arrival(trace: Trace, key: str, tested: HopProof, space: Workspace
         each: structs.replace(t, hop=structs.replace(t.hop, reads=[])) for each in earlier if (t := others[each]).hop
     }
     walk = Walk(Trace(trace.tables | ends).behind(key), [], space, known)
-    columns = {ROWS, *(n for n, measure in enumerate(walk.measures[key]) if measure.unit is Unit.MONEY)}
-    # A line may have asked the day before for a column that no tag calls an amount.
-    for each in earlier.keys() & walk.tables.keys():
-        if others[each].is_same_dataset(trace.tables[key]):
-            columns.update(n for n in earlier[each].summary.columns if n < len(walk.measures[key]))
-    record_build(walk, key, columns, tested)
+
+    def columns_of(table: str) -> set[int]:
+        measures = walk.measures[table]
+        # A line may have asked the day before for a column that no tag calls an amount.
+        before = (earlier[each] for each in earlier if others[each].is_same_dataset(trace.tables[table]))
+        asked = {n for record in before for n in record.summary.columns if n < len(measures)}
+        return {ROWS, *asked, *(n for n, measure in enumerate(measures) if measure.unit is Unit.MONEY)}
+
+    record_build(walk, key, columns_of(key), tested)
+    for feed in (staged_feeds(trace, [key]) & walk.tables.keys()) - earlier.keys():
+        with suppress(Unproven):
+            if can_stack(walk.content(feed)):
+                record_build(walk, feed, columns_of(feed), None)
 
 
 def record_build(
@@ -67,8 +77,7 @@ def record_build(
 def _record(walk: Walk, key: str, hop: SqlHop, columns: Collection[int]) -> Record:
     trace, table, names = Trace(walk.tables), walk.tables[key], hop.output.names
     inputs, state = [walk.measures[read.table] for read in hop.replay.hop.reads], earlier_state(trace, key)
-    assert state is not None
-    evidence, files, before = records.evidence_of(trace, key, inputs), [], set(walk.space.shared.iterdir())
+    evidence, files, before = records.evidence_of(trace, key, inputs), [], _names_in(walk.space.shared)
     traced: dict[int, TracedColumn | None] = dict.fromkeys(columns)
     # A line may ask for a column that a later day added.
     traceable = {ROWS, *(n for n, name in enumerate(names) if name not in hop.found.doubts)}
@@ -80,7 +89,7 @@ def _record(walk: Walk, key: str, hop: SqlHop, columns: Collection[int]) -> Reco
         except Unproven as unproven:
             if unproven.verdict.fault == Fault.LIMIT:  # it may pass the next time, so nothing is stored
                 raise
-    count, example = repeated_empty_keys(table, hop.output, walk.space)
+    count, example = (0, []) if state is None else repeated_empty_keys(table, hop.output, walk.space)
     summary = Summary(
         evidence,
         names,
@@ -91,6 +100,10 @@ def _record(walk: Walk, key: str, hop: SqlHop, columns: Collection[int]) -> Reco
     )
     record = records.save(table, summary, files, walk.space)
     # They hold weights on every row, and a walk may record thousands of days.
-    for file in set(walk.space.shared.iterdir()) - before - {record.file}:
-        file.unlink()
+    for name in _names_in(walk.space.shared) - before - {record.file.name}:
+        (walk.space.shared / name).unlink()
     return record
+
+
+def _names_in(folder: Path) -> set[str]:
+    return set(os.listdir(folder))  # noqa: PTH208 (it has a file for each day, and a path takes far longer to make)

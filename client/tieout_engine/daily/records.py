@@ -25,7 +25,7 @@ from tieout_engine.versions import ENGINE
 from tieout_engine.workspace import Workspace, together
 
 # Raise it when a record's contents change.
-FORMAT = 1
+FORMAT = 2
 # `col` and `_row` are a column and a row of the day's output.
 COLUMNS = {
     "kind": "TINYINT",
@@ -65,6 +65,8 @@ class TracedColumn(Struct, omit_defaults=True):
     is_single_precision: bool = False
     # The SQL of each constant that can reach it, with what else would prove a line.
     constants: dict[str, str] = {}
+    # Whether some row that was only carried over could have been changed by other rows, as under a GROUP BY.
+    could_change_carried: bool = False
 
 
 class Summary(Struct):

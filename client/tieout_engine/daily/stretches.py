@@ -22,7 +22,9 @@ class Day(NamedTuple):
     record: Record
     # The keys of its inputs, and of the one that is its earlier state.
     inputs: list[str]
-    state: str
+    state: str = ""
+    # For a day's staging, which has no earlier state: the number of its table's first row, in a stack of them.
+    start: int = 0
 
 
 @dataclass
@@ -40,7 +42,10 @@ class Followed:
 
 
 def follow_stretch(days: Sequence[Day], demand: Demand, stacks: Sequence[Stack], space: Workspace) -> Followed:
-    """Takes the weights on the last day's table back to the `stacks`, which hold all of the days' other inputs."""
+    """Takes the weights on the last day's table back to the `stacks`, which hold all of the days' other inputs.
+
+    If the days are staging runs, the weights are on a stack of all their tables.
+    """
     followed, waiting = (
         Followed([BackwardPass() for _ in days]),
         [defaultdict[int, list[Weights]](list) for _ in stacks],
@@ -58,7 +63,9 @@ def follow_stretch(days: Sequence[Day], demand: Demand, stacks: Sequence[Stack],
     files = values.parquet(*(day.record.file for day in days))
     for column, weights in demand.items():
         entries = space.table(f"SELECT CAST(file_index AS INTEGER) AS day, * FROM {files} WHERE col = {column}")
-        threads = f"SELECT day, _row + step AS _row, place + step AS place FROM ({_steps(entries, len(days), space)})"
+        ranges = _in_last_table(entries, len(days), space) if days[0].state else _in_stack(entries, days)
+        steps = f"SELECT day, _row, place, unnest(range(size)) AS step FROM {ranges}"
+        threads = f"SELECT day, _row + step AS _row, place + step AS place FROM ({steps})"
         met = space.table(
             f"SELECT cell, day, t._row, weight FROM ({weights.query}) w LEFT JOIN ({threads}) t ON w._row = t.place"
         )
@@ -113,10 +120,16 @@ def _note_remarks(followed: Followed, weights: Weights, rows: str, space: Worksp
             followed.passes[day].meet(Trait[note], cells)
 
 
-def _steps(entries: str, day_count: int, space: Workspace) -> str:
-    """Returns a query of where the rows that each `day` wrote are in the last day's table, if they still are.
+def _in_stack(entries: str, days: Sequence[Day]) -> str:
+    """Returns a relation of the `place` in a stack of each range of rows that a staging run wrote."""
+    starts = values.relation_of({"day": "INTEGER", "start": "BIGINT"}, list(enumerate(day.start for day in days)))
+    return f"(SELECT *, start + _row AS place FROM {entries} JOIN {starts} USING (day) WHERE kind = {Kind.WRITTEN})"
 
-    Its `_row` + `step` is at `place` + `step`. The rows of the state before the first day are under `BEFORE`.
+
+def _in_last_table(entries: str, day_count: int, space: Workspace) -> str:
+    """Returns a table of where the rows that each `day` wrote are in the last day's table, if they still are.
+
+    The `size` rows from its `_row` start at `place`. The rows of the state before the first day are under `BEFORE`.
 
     The days start as blocks of one, and neighbours are joined until one block is left. A block lists ranges of rows by
     their places in its last table. Those of the table before it are its map, which the earlier block's go through.
@@ -148,4 +161,4 @@ def _steps(entries: str, day_count: int, space: Workspace) -> str:
             UNION ALL SELECT block // 2, day, _row, place, size FROM {ranges} WHERE NOT ({moves} OR {is_later_map})""")
         space.rows(f"DROP TABLE {ranges}")
         ranges, last = joined, last // 2
-    return f"SELECT day, _row, place, unnest(range(size)) AS step FROM {ranges}"
+    return ranges

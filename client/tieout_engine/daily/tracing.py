@@ -19,7 +19,8 @@ from tieout_engine.daily.records import Kind, TracedColumn, entries
 from tieout_engine.hops.sql import SqlHop
 from tieout_engine.sql.blocks import ROWS
 from tieout_engine.sql.units import Unit
-from tieout_engine.trace.weights import SIDE, BackwardPass, Total, Totals, Trait, Weights, summed
+from tieout_engine.tables.contents import Content
+from tieout_engine.trace.weights import SIDE, BackwardPass, Demand, Total, Totals, Trait, Weights, summed
 from tieout_engine.verdicts import Unproven
 from tieout_engine.walk.hop_step import slack_for
 from tieout_engine.walk.state import Walk
@@ -33,9 +34,12 @@ _ALLOWANCE = 1e-7
 
 
 class ColumnTracer:
-    """Traces one column of a daily build, or `ROWS`. The hop has to have passed its test, in the session in hand."""
+    """Traces one column of a daily build, or `ROWS`. The hop has to have passed its test, in the session in hand.
 
-    def __init__(self, walk: Walk, key: str, hop: SqlHop, state: int, column: int, seed: str) -> None:
+    A staging job has no earlier `state`, so it writes all of its rows.
+    """
+
+    def __init__(self, walk: Walk, key: str, hop: SqlHop, state: int | None, column: int, seed: str) -> None:
         self.space, self.hop, self.state, self.column, self.seed = walk.space, hop, state, column, seed
         reads = [read.table for read in hop.replay.hop.reads]
         self.output, self.inputs = walk.content(key), list(map(walk.content, reads))
@@ -62,19 +66,22 @@ class ColumnTracer:
         if amounts := self._amounts(entering):
             self._check_nudge(amounts, leaving, explained)
         constants = {piece: backward.advice.get(piece, "") for piece in backward.constants}
-        return TracedColumn(bool(amounts), backward.is_inexact, backward.is_single_precision, constants), file
+        could_change = any(Trait.COULD_BE_NONZERO in some for cell, some in backward.traits.items() if cell < BUCKETS)
+        precision = backward.is_inexact, backward.is_single_precision
+        return TracedColumn(bool(amounts), *precision, constants, could_change), file
 
     def _likely_origins(self) -> str:
         """Returns a query of each row, the `earlier` one that it seems to go on from, and whether it `is_written`."""
-        n, output, state = self.column, self.output, self.inputs[self.state]
-        # The tracer is never asked for an empty value, and would give weights to the other terms of an empty sum.
-        new, old = (
-            each.relation if n == ROWS else f"(FROM {each.relation} WHERE c{n} IS NOT NULL)" for each in (output, state)
-        )
-        numbered = Weights(f"SELECT 0 AS cell, _row, _row + 1 AS weight FROM {new}")
-        found = self.hop.follow_back({n: numbered}, self.space).inputs.get(self.state, {}).get(n)
-        if found is None:
+        n, output = self.column, self.output
+
+        def with_values(content: Content) -> str:
+            # The tracer is never asked for an empty value, and would give weights to the other terms of an empty sum.
+            return content.relation if n == ROWS else f"(FROM {content.relation} WHERE c{n} IS NOT NULL)"
+
+        numbered = Weights(f"SELECT 0 AS cell, _row, _row + 1 AS weight FROM {(new := with_values(output))}")
+        if self.state is None or not (found := self._on_state(self.hop.follow_back({n: numbered}, self.space)).get(n)):
             return f"SELECT _row, CAST(NULL AS BIGINT) AS earlier, TRUE AS is_written FROM {new}"
+        old = with_values(state := self.inputs[self.state])
         links = f"SELECT TRY_CAST(weight AS BIGINT) - 1 AS number, min(_row) AS _row FROM ({found.query}) GROUP BY 1"
         rows = f"{new} o LEFT JOIN (FROM ({links}) JOIN {old} USING (_row)) s ON number = o._row"
         is_written = "s._row IS NULL"
@@ -103,6 +110,9 @@ class ColumnTracer:
         remarks = (found.failed, found.assumptions, found.in_rates, found.weightless)
         _require(not any(chain.from_iterable(each.values() for each in remarks)))
 
+    def _on_state(self, backward: BackwardPass) -> Demand:
+        return {} if self.state is None else backward.inputs.get(self.state, {})
+
     def _others(self) -> Iterator[tuple[InputColumn, Weights]]:
         """Yields the weights on the inputs other than the earlier state."""
         for index, each in self.backward.inputs.items():
@@ -113,7 +123,7 @@ class ColumnTracer:
         found = self.backward
         cells = {*found.zeros, *chain.from_iterable(found.constants.values())}
         cells |= {cell for cell, total in found.rounding.items() if total.amount}
-        # The day that wrote a row has already said whether it could be other than zero.
+        # That a row could be other than zero matters only to a line of zero, which then crosses the day itself.
         cells |= {cell for cell, traits in found.traits.items() if traits - {Trait.COULD_BE_NONZERO}}
         for _, weights in self._others():
             cells |= weights.where(f"cell < {BUCKETS}").cells(self.space)
@@ -122,7 +132,7 @@ class ColumnTracer:
     def _check_carried(self) -> None:
         """Requires that the earlier state has each row's weight on the row that it goes on from, and no other."""
         expected = f"SELECT cell, earlier, weight FROM {self.rows} WHERE earlier IS NOT NULL"
-        found = self.backward.inputs.get(self.state, {})
+        found = self._on_state(self.backward)
         _require(found.keys() <= {self.column})
         traced = f"SELECT cell, _row, weight FROM ({found[self.column].query})" if found else f"{expected} LIMIT 0"
         _require(not any(count_differences(self.space, expected, traced)))

@@ -25,13 +25,16 @@ def stacked(tables: Iterable[tuple[str, Table, Content]], space: Workspace) -> l
     """Returns the tables in stacks, each of which has one dataset's tags and columns. A large table has its own."""
     alike = defaultdict(list)
     for key, table, content in tables:
-        # A column of that name would hide DuckDB's own.
-        is_plain = not content.source and content.position("file_index") is None
         shape = table.dataset_key, *table.tags, *content.names, *content.types
-        alike[shape if is_plain and content.path.stat().st_size <= SMALL else key].append((key, content))
+        alike[shape if can_stack(content) else key].append((key, content))
     return [
         Stack([key for key, _ in some], _as_one([content for _, content in some], space)) for some in alike.values()
     ]
+
+
+def can_stack(content: Content) -> bool:
+    # A column of that name would hide DuckDB's own.
+    return not content.source and content.position("file_index") is None and content.path.stat().st_size <= SMALL
 
 
 def _as_one(contents: list[Content], space: Workspace) -> Content:

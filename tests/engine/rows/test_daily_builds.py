@@ -65,6 +65,17 @@ OTHER_SHAPES = {
     "swapped": "SELECT id, kind, coalesce(lag(amount) OVER (ORDER BY id), amount) AS amount FROM "
     f"({SUMMED.format('(FROM book UNION ALL FROM feed)')})",
 }
+# A record can stand for each of these staging jobs, but for the last two.
+STAGING = {
+    "negated": "SELECT id, kind, -amount AS amount FROM {}",
+    "filtered": "FROM {} WHERE kind <> 'b'",
+    "summed": SUMMED.replace("SELECT id", "SELECT id // 2 AS id").replace("BY id", "BY 1"),
+    "times a rate": RATED.replace("feed", "{{}}").format("round(amount * rate, 2)"),
+    "over a rate": RATED.replace("feed", "{{}}").format("round(amount / rate, 2)"),
+    "fee": "SELECT id, kind, CAST(amount + if(kind = 'a', 2.50, 0) AS DECIMAL(18,2)) AS amount FROM {}",
+    "floored": "SELECT id, kind, CAST(floor(amount) AS DECIMAL(18,2)) AS amount FROM {}",
+    "tied": "FROM {} QUALIFY row_number() OVER (ORDER BY kind) = 1",
+}
 REPORT = (
     "SELECT kind, sum(amount) AS total, count(*) AS count, round(sum(amount * 0.35), 2) AS weighted, "
     "sum(amount) / sum(abs(amount)) AS share, max(amount) AS largest FROM book GROUP BY kind"
@@ -84,15 +95,19 @@ class Book:
         rates = [("a", "1.083417"), ("b", "0.75"), ("c", "149.3")]
         self._add("rates", tables.from_rows(folder, "rates", "kind TEXT, rate DECIMAL(9,6)", rates))
 
-    def build(self, sql, rows=None, *, doctored="", is_staged=False):
-        """With `doctored`, a query of `book`, that is stored in place of what the SQL gives."""
+    def build(self, sql, rows=None, *, doctored="", staging=(), doctored_feed=""):
+        """With `doctored`, a query of `book`, that is stored in place of what the SQL gives.
+
+        `staging` has the queries that make the feed, each from the `{}` that the one before it made.
+        """
         self.day += timedelta(days=1)
         if rows is None:
             rows = [(n, *self._values()) for n in self.random.sample(range(14), self.random.randint(0, 6))]
-        feed = tables.from_rows(self.folder, "raw" if is_staged else "feed", self.typed(COLUMNS), rows, tags=MONEY)
+        feed = tables.from_rows(self.folder, "raw" if staging else "feed", self.typed(COLUMNS), rows, tags=MONEY)
         key = self._add(f"{feed.name} {feed.snapshot}", feed)
-        if is_staged:
-            key = self.run(f"feed {self.day}", "SELECT id, kind, -amount AS amount FROM raw", key, tags={})
+        for name, step in zip(["clean", "feed"][-len(staging) :], staging, strict=False):
+            query, reads = self.typed(step.format(self.files[key].name)), [key, *["rates"] * ("rates" in step)]
+            key = self.run(f"{name} {self.day}", query, *reads, tags={}, doctored=doctored_feed * (name == "feed"))
         reads = [key, self.last, *["rates"] * ("rates" in sql)]
         self.last = self.run(f"book {self.day}", self.typed(sql.format(day=self.day)), *reads, doctored=doctored)
 
@@ -136,11 +151,11 @@ def _replacing(name, query):
 
 @pytest.fixture
 def crossed(monkeypatch):
-    """The days that the last proof crossed one by one."""
+    """The days, and the runs that staged their feeds, that the last proof crossed one by one."""
     keys, cross_hop = [], prover.cross_hop
 
     def spy(walk, key, tested):
-        keys.extend([key] * key.startswith("book"))
+        keys.extend([key] * key.startswith(("book", "feed", "clean")))
         return cross_hop(walk, key, tested)
 
     monkeypatch.setattr(prover, "cross_hop", spy)
@@ -217,7 +232,8 @@ def test_any_days_come_out_as_they_do_one_by_one(tmp_path, crossed, seed):
                 "SELECT id, kind, amount + if(id = (SELECT min(id) FROM book WHERE amount <> 0), 0.01, 0) AS amount FROM book",
             ]
         )
-        book.build(sql, doctored=doctored * (number == doctored_on), is_staged=draw.random() < 0.2)
+        staging = draw.choices(list(STAGING.values()), k=draw.choice([0, 1, 1, 2]) * (seed % 5 > 2))
+        book.build(sql, doctored=doctored * (number == doctored_on), staging=staging)
     found = assert_same_as_day_by_day(book, book.cells(draw.sample(EVERY_KIND, 2)), crossed)
     assert not doctored_on or {status(each) for each in found} == {"broken"}
 
@@ -255,6 +271,62 @@ def test_amounts_that_cancel_in_a_running_balance_are_still_listed(tmp_path, cro
         table.tags = [tag for tag in table.tags if tag.key != "row_key"]
     [found] = assert_same_as_day_by_day(book, book.cells(kinds="a"), crossed)
     assert (status(found), sorted(proofs.rows_in(found.answer).values()), crossed) == ("proven", [-5, 0, 5, 10, 20], [])
+
+
+def opened_at_zero(folder, sql, feed_rows):
+    """A book whose opening balances are written in the SQL, and three days on it."""
+    book = Book(folder, opening=3)
+    book.files["opening"].name = book.trace.tables["opening"].name = book.trace.tables["opening"].dataset_key = "ids"
+    book.last = book.run("book opened", "SELECT id, kind, CAST(0 AS DECIMAL(18,2)) AS amount FROM ids", "opening")
+    for rows in feed_rows:
+        book.build(sql, rows)
+    return book
+
+
+@pytest.mark.slow
+def test_a_balance_that_opens_at_a_literal_zero_is_proven_where_movements_could_have_changed_it(tmp_path, crossed):
+    book = opened_at_zero(tmp_path, SHAPES["grouped"], [[(1, "a", 5)], [(1, "a", 7)], [(2, "a", 9)]])
+    cells = [Cell(book.last, "amount", {"id": number}) for number in "01"]
+    found = assert_same_as_day_by_day(book, cells, crossed)
+    assert [(status(each), each.computed) for each in found] == [("proven", 0), ("proven", 12)]
+    assert crossed == [book.last, "book opened"]
+
+
+@pytest.mark.slow
+def test_a_literal_zero_that_no_movement_can_reach_is_still_a_constant(tmp_path, crossed):
+    apart = SUMMED.format("(FROM book UNION ALL FROM feed) WHERE id > 0") + " UNION ALL FROM book WHERE id = 0"
+    book = opened_at_zero(tmp_path, apart, [[(0, "a", 5)], [(1, "a", 7)], [(0, "a", 9)]])
+    [found] = prove(book, [Cell(book.last, "amount", {"id": "0"})])
+    assert (status(found), [each.amount for each in found.hops["book opened"].constants]) == ("recorded", [0])
+
+
+@pytest.mark.parametrize(
+    ("rows", "reader", "expected"), [(0, "book", "proven"), (1, "book", "broken"), (0, "other", "broken")]
+)
+def test_a_table_counts_as_empty_only_if_it_has_no_rows_and_its_own_build_read_it(tmp_path, rows, reader, expected):
+    book = Book(tmp_path, opening=rows)
+    book.trace.tables["opening"].ending = Ending.EMPTY
+    book.run(f"{reader} first", "SELECT 1 AS id, count(*) AS count FROM book", "opening", tags={})
+    assert status(prove(book, [Cell(f"{reader} first", "count", {})])[0]) == expected
+
+
+@pytest.mark.slow
+def test_staged_feeds_are_crossed_together_by_their_records(tmp_path, crossed):
+    book = Book(tmp_path)
+    for day, last in enumerate(["times a rate", "fee", "floored"]):
+        rows = [(1, "a", "7.25"), (day + 20, "a", 3), (day + 30, "b", 5), (day + 40, "c", "1.50")]
+        book.build(SHAPES["running balance"], rows, staging=[STAGING["filtered"], STAGING[last]])
+    assert_same_as_day_by_day(book, book.cells(kinds="ac"), crossed)
+    assert crossed == ["feed 2026-09-04", "clean 2026-09-04"]
+
+
+@pytest.mark.slow
+def test_a_staged_feed_that_its_sql_does_not_give_breaks_the_line(tmp_path, crossed):
+    book, added = Book(tmp_path, opening=0), "FROM feed UNION ALL VALUES (90, 'a', 5.00), (91, 'a', -5.00)"
+    for day in range(3):
+        book.build(SHAPES["union"], [(day, "a", 10)], staging=[STAGING["negated"]], doctored_feed=added * (day == 1))
+    [found] = prove(book, book.cells(kinds="a"))
+    assert (found.hops["feed 2026-09-03"].verdict.status, crossed) == ("broken", ["feed 2026-09-03"])
 
 
 @pytest.mark.slow
@@ -368,7 +440,8 @@ def test_a_row_is_not_carried_over_unless_the_nudge_check_agrees(tmp_path, cross
 def test_days_that_others_read_too_and_many_staged_feeds_are_followed(tmp_path, crossed, monkeypatch):
     book = Book(tmp_path)
     for day in range(4):
-        book.build(SHAPES["running balance"], [(1, "a", 7 + day), (day + 20, "a", 1)], is_staged=day % 2 == 0)
+        staging = [STAGING["negated"]] * (day % 2 == 0)
+        book.build(SHAPES["running balance"], [(1, "a", 7 + day), (day + 20, "a", 1)], staging=staging)
     earlier = Cell("book 2026-09-03", "amount", {"id": "20"})
     cells = [*book.cells(kinds="a"), earlier]
     expected = day_by_day(book, cells, tested := {})
@@ -376,7 +449,8 @@ def test_days_that_others_read_too_and_many_staged_feeds_are_followed(tmp_path, 
     monkeypatch.setattr(answers, "_SOURCES_AT_ONCE", 2)
     crossed.clear()
     found = prove(book, cells, tested)
-    assert (list(map(comparable, found)), crossed) == (list(map(comparable, expected)), [])
+    assert list(map(comparable, found)) == list(map(comparable, expected))
+    assert crossed == ["feed 2026-09-04", "feed 2026-09-02"]  # each is the only one of its stretch
     assert (status(found[0]), found[1].computed) == ("proven", Decimal(-1))
 
 
