@@ -1,12 +1,14 @@
 """Finds a dataset's successful writes, and which of them a run read."""
 
 from collections.abc import Collection, Iterable
+from contextlib import nullcontext
 from datetime import datetime, timedelta
 from typing import NamedTuple
 
 from django.db.models import Case, Min, OuterRef, Q, QuerySet, Subquery, TextField, Value, When
 from django.db.models.functions import Coalesce, Left, Replace
 
+from lineage_app.core.database.jit import without_jit
 from lineage_app.graph import aliases, streams
 from lineage_app.graph.models import Dataset, Run, RunInput, RunOutput, RunState, run_parameter
 from tieout_engine.checks.periods import period_of
@@ -15,6 +17,8 @@ from tieout_engine.sql.fingerprint import ENTITY, PERIOD
 CLOCK_SKEW = timedelta(hours=1)
 LATEST_FIRST = ("-written_at", "-run__key", "dataset__key")
 WITH_A_WRITE = ("dataset", "description", "run__job", "run__version", "run__script")
+# PostgreSQL would not compile the search for the writers of so few.
+_FEW_READS = 100
 
 
 def successful_writes(*datasets: Dataset) -> QuerySet[RunOutput]:
@@ -114,7 +118,8 @@ def _likely_writes(reads: Collection[RunInput], of_its_dataset: Q) -> dict[int, 
     rows = RunInput.objects.filter(pk__among=[read.pk for read in reads])
     rows = rows.alias(**stated, first_written_at=Subquery(first))
     ids = rows.values_list("pk", *(Case(When(has_snapshot, then=each)) for each in (same, own)), Subquery(before[:1]))
-    return {pk: _Candidates(*candidates) for pk, *candidates in ids}
+    with without_jit() if len(reads) > _FEW_READS else nullcontext():
+        return {pk: _Candidates(*candidates) for pk, *candidates in ids}
 
 
 def _serves_for(own: RunOutput, nearest: RunOutput, reader: Run) -> bool:

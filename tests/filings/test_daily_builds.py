@@ -238,4 +238,4 @@ def test_seven_years_of_staged_days_are_traced_whole_in_few_queries(bank):
     endings = Counter(each.ending for each in trace.tables.values())
     assert (endings, len(trace.run_pks)) == ({None: 2 * days, Ending.SYSTEM_OF_RECORD: days}, 2 * days)
     assert find_mismatches(trace, lines.proofs[0].line.cell_in(lines.root)) == []
-    assert len(queries) < 400
+    assert len(queries) < 200

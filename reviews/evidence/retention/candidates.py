@@ -1,15 +1,14 @@
 """Selects the evidence that is past its term. A dry run and its expiry both ask, a batch at a time."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Iterator
-from contextlib import contextmanager
+from collections.abc import Collection
 from datetime import datetime, timedelta
 from typing import Any, ClassVar, NamedTuple, Self
 
-from django.db import connection, transaction
 from django.db.models import Exists, OuterRef, Q, QuerySet, Sum
 from django.db.models.functions import Length
 
+from lineage_app.core.database.jit import without_jit
 from lineage_app.graph.models import Run, SentRunId, Writer
 from lineage_app.graph.quality.models import QualityResult
 from lineage_app.graph.scope.models import Departure, ScopedDataset, ScopedJob, ScopedRun
@@ -72,17 +71,6 @@ def events_of(runs: Ids) -> QuerySet[Intake]:
     return Intake.objects.filter(run__in=runs, entry__kind__in=[EVENT, RUN_LOG], entry__expired=None)
 
 
-@contextmanager
-def _without_jit() -> Iterator[None]:
-    """Turns off PostgreSQL's JIT, which would take far longer to compile these queries than they take to run."""
-    if connection.vendor != "postgresql":
-        yield
-        return
-    with transaction.atomic(), connection.cursor() as cursor:
-        cursor.execute("SET LOCAL jit = off")
-        yield
-
-
 class Selector(ABC):
     """Selects what is due in one part of the evidence. Subclasses say what keeps a thing, and the rest is due."""
 
@@ -112,7 +100,7 @@ class Selector(ABC):
 
     def classify(self, ids: Ids) -> tuple[set[int], set[int]]:
         """Returns those that are due, and those that only a hold keeps."""
-        with _without_jit():
+        with without_jit():
             old = self._among(self.candidates(), ids)
             old -= self.needed(old) if old else set()
             held = old if self.holds.cover_everything else old & self.covered(old) if self.holds and old else set()
