@@ -257,8 +257,8 @@ class Steps:
 def _are_all_approved(hop: Hop, fingerprint: str) -> bool:
     """Returns whether a folded hop's runs are approved, given that its last is. An approval can begin in mid-stream."""
     approved = ScopedRun.objects.filter(fingerprint=fingerprint).exclude(proposal_id=None)
-    # Not `pk`, which is a relation: Django would check the type of each id.
-    return not hop.runs or approved.filter(run__id__among=iter(hop.run_pks)).count() == len(hop.runs)
+    # Not `pk`, which is a relation: Django would check the type of each id. SQLite is quicker with them in order.
+    return not hop.runs or approved.filter(run__id__among=iter(sorted(hop.run_pks))).count() == len(hop.runs)
 
 
 def _step(key: str, table: Table, cell: CellProof) -> HopStep | SourceStep:

@@ -11,7 +11,7 @@ from lineage_app.accounts.authentication import signed_in
 from lineage_app.accounts.models import User
 from lineage_app.accounts.roles import Ability
 from lineage_app.core.web.addresses import address_with
-from lineage_app.core.web.listings import Column, Listing, render_page
+from lineage_app.core.web.listings import COUNTED_AHEAD, Column, Listing, is_asked_for, render_page
 from lineage_app.graph.models import Run
 from lineage_app.graph.quality.listings import tally, tests_listing
 from lineage_app.proofs.rows.differences import listing_columns
@@ -129,7 +129,9 @@ def _runs_listing(request: HttpRequest, step: Step | None) -> Listing | None:
     """Returns the runs that a folded hop stands for, latest first."""
     if not (step and (hop := step.table.run) and hop.runs):
         return None
-    runs = Run.objects.filter(pk__among=iter(hop.run_pks)).prefetch_related("scoped").order_by("-ended_at", "-pk")
+    # The first page looks no further, and a quarter's runs are slow to sort.
+    pks = hop.run_pks if is_asked_for(request, "runs") else hop.run_pks[-(25 + COUNTED_AHEAD) :]
+    runs = Run.objects.filter(pk__among=iter(pks)).prefetch_related("scoped").order_by("-ended_at", "-pk")
     columns = [
         Column("Run", "run_id", "code", link=None if signed_in(request).is_limited else ""),
         Column("Started", "first_event_at", "time"),

@@ -1,15 +1,19 @@
 """The JSON that many lines or filings share."""
 
 from functools import cached_property
+from operator import attrgetter, itemgetter
+from threading import Lock
 from typing import Self
 
 import msgspec
+from cachetools import LRUCache, cached
 from django.db import models
 
 from lineage_app.core.database.fields import DigestField
 from lineage_app.journal.models import Evidence
 from reviews.filings.definitions import Form
 from tieout_engine.digests import sha256
+from tieout_engine.sizes import MB
 from tieout_engine.traces import Trace
 from tieout_engine.verdicts import HopProof
 
@@ -33,7 +37,7 @@ class Document(Evidence):
 
     @cached_property
     def trace(self) -> Trace:
-        return msgspec.json.decode(self.text, type=Trace)
+        return _long_trace(self)[0] if len(self.text) > MB // 4 else msgspec.json.decode(self.text, type=Trace)
 
     @cached_property
     def hops(self) -> dict[str, HopProof]:
@@ -42,3 +46,9 @@ class Document(Evidence):
     @cached_property
     def form(self) -> Form:
         return msgspec.json.decode(self.text, type=Form)
+
+
+@cached(LRUCache(8 * MB, getsizeof=itemgetter(1)), key=attrgetter("digest"), lock=Lock())
+def _long_trace(document: Document) -> tuple[Trace, int]:
+    """Returns a trace and its length, from a cache. A stream's would leave each page 100,000 objects to collect."""
+    return msgspec.json.decode(document.text, type=Trace), len(document.text)
