@@ -17,7 +17,7 @@ from tests.support.people import People
 from tests.support.services import postgresql_programs
 from tieout_client.emit.outbox import close_outboxes
 
-pytest_plugins = ["tests.support.s3"]
+pytest_plugins = ["tests.support.office", "tests.support.s3"]
 
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, max_examples=40, suppress_health_check=list(HealthCheck)
@@ -39,7 +39,7 @@ LONGEST = (
     "tests/signoff/",
     "tests/changes/",
 )
-SLOW_FIXTURES = {"browser", "s3_server"}
+SLOW_FIXTURES = {"browser", "office", "s3_server"}
 QUICK_CASE_STEP = 4
 
 
