@@ -6,6 +6,8 @@ from tieout_engine.choices import Choices
 
 # Its value is the encoding of the dataset's CSV snapshots.
 CSV_ENCODING = "csv_encoding"
+# On a job. Its SQL did not run, and says what its code is meant to do.
+STATED_RULE = "stated_rule"
 
 
 class TagKey(Choices):

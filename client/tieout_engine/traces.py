@@ -110,6 +110,14 @@ class Link(Struct):
     expired_until: date | UnsetType = UNSET
 
 
+class Rule(Struct, frozen=True, omit_defaults=True):
+    """Says that a hop's SQL did not run: it states what the job's code is meant to do."""
+
+    # Where the run's events do not state it: the correction that added it, and who approved that.
+    proposal_id: int | None = None
+    approved_by: str = ""
+
+
 class Hop(Struct):
     """Holds the run that wrote a table: its job, its logic and what it read.
 
@@ -144,6 +152,7 @@ class Hop(Struct):
     # On a folded hop: all of its runs, oldest first.
     runs: list[FoldedRun] | UnsetType = UNSET
     link: Link | UnsetType = UNSET
+    rule: Rule | UnsetType = UNSET
 
     @property
     def every_run(self) -> list[FoldedRun]:

@@ -11,7 +11,7 @@ from tieout_engine.digests import digest_of_set
 from tieout_engine.formats.assertions import Assertion
 from tieout_engine.formats.pointers import pointer_of
 from tieout_engine.names import Field, Name
-from tieout_engine.tags import TagKey
+from tieout_engine.tags import STATED_RULE, TagKey
 
 SNAPSHOT_NAME = re.compile(r"sha256:[0-9a-f]{64}")
 SCOPE_TAG = TagKey.SCOPE.value
@@ -31,6 +31,10 @@ class Tag(NamedTuple):
     @property
     def puts_in_scope(self) -> bool:
         return self.key == SCOPE_TAG and self.is_set
+
+    @property
+    def states_rule(self) -> bool:
+        return self.key == STATED_RULE and self.is_set
 
 
 class Edge(NamedTuple):

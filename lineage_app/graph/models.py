@@ -142,6 +142,8 @@ class TransformVersion(Keyed):
     job = models.ForeignKey(Job, models.CASCADE, related_name="versions")
     fingerprint = models.CharField(max_length=64)
     stated_lineage = models.CharField(max_length=64, blank=True, help_text="Its digest, where it stands in for SQL.")
+    states_rule = models.BooleanField(db_default=False, help_text="Its runs' SQL says what their code is meant to do.")
+    added_rule = models.JSONField(null=True, help_text="The rule that a correction has stated for its code.")
     parameters = models.JSONField()
 
 

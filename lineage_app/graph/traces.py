@@ -6,7 +6,7 @@ from operator import attrgetter, itemgetter
 from typing import NamedTuple
 
 from django.db.models import Count
-from msgspec import convert, structs
+from msgspec import UNSET, convert, structs
 
 from lineage_app.core.batches import grouped
 from lineage_app.graph import aliases
@@ -28,7 +28,7 @@ from lineage_app.graph.writers import LATEST_FIRST, WITH_A_WRITE, EntityNaming, 
 from lineage_app.snapshots.queries import snapshot_statuses
 from tieout_engine.digests import digest_of
 from tieout_engine.tags import HeldTag, TagKey
-from tieout_engine.traces import MAX_HOPS, Carried, Ending, Hop, ItemRecords, Read, Table, Trace
+from tieout_engine.traces import MAX_HOPS, Carried, Ending, Hop, ItemRecords, Read, Rule, Table, Trace
 
 
 class Tracer:
@@ -278,6 +278,7 @@ def _hop(run: Run, output_count: int) -> Hop:
         conflicts=run.conflicts,
         is_manual=run.is_manual,
         engine=run.engine if run.script and run.engine.lower().startswith("duckdb ") else "",
+        rule=Rule() if run.version.states_rule else UNSET,
     )
 
 

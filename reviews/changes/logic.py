@@ -54,6 +54,8 @@ class Logic(Struct, frozen=True):
     stated_lineage: str = ""
     # Dates in its SQL or parameters that move with the period.
     relative_dates: list[str] = []
+    # Its SQL does not run, and says what the code under its label is meant to do.
+    states_rule: bool = False
 
     @classmethod
     def of_run(cls, run: Run) -> Self:
@@ -61,7 +63,8 @@ class Logic(Struct, frozen=True):
         inputs, outputs = (sorted(port.dataset.full_name for port in side.all()) for side in (run.inputs, run.outputs))
         sql, dialect = (run.script.sql, run.script.dialect) if run.script else ("", "")
         stated = run.version.stated_lineage
-        return cls(run.job.full_name, run.declared_version, sql, dialect, inputs, outputs, run.parameters, stated)
+        logic = cls(run.job.full_name, run.declared_version, sql, dialect, inputs, outputs, run.parameters, stated)
+        return structs.replace(logic, states_rule=run.version.states_rule)
 
     @property
     def period(self) -> str | None:
@@ -76,7 +79,9 @@ class Logic(Struct, frozen=True):
     def fingerprint(self) -> str:
         script = (self.sql, self.dialect) if self.sql else None
         code = {"declared_version": self.label, "stated_lineage": self.stated_lineage}
-        return fingerprint.fingerprint(script, self.inputs, self.outputs, self.parameters, **code)
+        return fingerprint.fingerprint(
+            script, self.inputs, self.outputs, self.parameters, states_rule=self.states_rule, **code
+        )
 
     @property
     def masked(self) -> Self:
@@ -169,6 +174,7 @@ def logic_from(
         outputs=last.outputs if outputs is None else sorted(set(outputs)),
         parameters=last.parameters if parameters is None else free | dict(parameters),
         stated_lineage="" if sql else last.stated_lineage,
+        states_rule=bool(sql) and last.states_rule,
         relative_dates=sorted(set(relative_dates)),
     )
     if not logic.is_known:

@@ -40,6 +40,7 @@ class Client:
         *,
         inputs: Iterable[Snapshot] = (),
         sql: str = "",
+        rule: str = "",
         dialect: str = "",
         version: str | None = None,
         parameters: Mapping[str, object] | None = None,
@@ -49,16 +50,19 @@ class Client:
     ) -> Run:
         """Returns a run of a job, to use in a `with` block.
 
+        `sql` is the SQL that it runs. Code that runs none can state, as SQL, the `rule` that it is meant to follow.
         `version` defaults to the calling code's git commit or digest, and `time_zone` to the machine's.
         """
+        if sql and rule:
+            raise ValueError("Give the `sql` that the job runs, or the `rule` that its code follows, and not both.")
         logic = JobSpec(
             namespace,
             job,
             code.version_of(sys._getframe(1).f_code.co_filename, has_sql=bool(sql)) if version is None else version,
-            sql,
+            sql or rule,
             dialect,
             dict(parameters or {}),
-            _job_tags(tags, regulatory_scope),
+            _job_tags(tags, regulatory_scope) | ({events.RULE_TAG: True} if rule else {}),
             machine.time_zone() if time_zone is None else time_zone,
         )
         return Run(self._destination, logic, inputs)

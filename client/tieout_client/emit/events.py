@@ -7,6 +7,7 @@ from typing import Any
 PRODUCER = "urn:tieout:client"
 _SPEC = "https://openlineage.io/spec/2-0-2/OpenLineage.json#/$defs"
 SCOPE_TAG = "regulatory_scope"
+RULE_TAG = "stated_rule"
 
 Document = dict[str, Any]
 

@@ -41,10 +41,11 @@ class JobSpec:
     ) -> events.Document:
         is_stated = self.parameters.get("time_zone") is not None
         zone = machine.zone_parameter(self.time_zone) if self.sql and not is_stated else {}
+        runs_duckdb = self.sql and self.dialect.lower() in ("", "duckdb") and not self.tags.get(events.RULE_TAG)
         run_facets = events.facets(
             executionParameters={"parameters": _pairs({**zone, **self.parameters})},
             errorMessage={"message": error, "programmingLanguage": "python"} if error else None,
-            processing_engine=machine.duckdb_facet() if self.sql and self.dialect.lower() in ("", "duckdb") else None,
+            processing_engine=machine.duckdb_facet() if runs_duckdb else None,
             tieout_client={"timeZone": self.time_zone},
         )
         job_facets = events.facets(

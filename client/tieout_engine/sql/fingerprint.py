@@ -12,6 +12,7 @@ from sqlglot.tokenizer_core import Token, TokenType
 from tieout_engine.digests import digest_of
 from tieout_engine.sql.exact_text import exact_parts, is_quoted
 from tieout_engine.sql.parser import MAX_SQL_LENGTH, dialect_named, sqlglot_dialect
+from tieout_engine.tags import STATED_RULE
 
 PERIOD = "reporting_date"
 ENTITY = "entity"
@@ -35,10 +36,15 @@ def fingerprint(
     *,
     declared_version: str = "",
     stated_lineage: str = "",
+    states_rule: bool = False,
 ) -> str:
-    """Returns the digest that names a version. Without a `script` of SQL and dialect, the last two stand in."""
+    """Returns the digest that names a version. Without a `script` of SQL and dialect, the next two stand in.
+
+    Where the script `states_rule` for some code, the code's `declared_version` counts as well.
+    """
     period = parameters.get(PERIOD)
-    logic = _digests(*script, period)[0] if script else [declared_version, stated_lineage]
+    logic: object = _digests(*script, period)[0] if script else [declared_version, stated_lineage]
+    logic = [STATED_RULE, logic, declared_version] if script and states_rule else logic
     digest = digest_of(logic, sorted(inputs), sorted(outputs), fixed_parameters(parameters))
     return with_spelling(digest, *script, period) if script else digest
 

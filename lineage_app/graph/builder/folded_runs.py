@@ -77,6 +77,11 @@ class RunFacts:
         return {name: digest_of_edges(each.edges) if each.edges else "" for name, each in self.outputs.items()}
 
     @property
+    def states_rule(self) -> bool:
+        """Returns whether its SQL says what its code is meant to do, and did not itself run."""
+        return bool(self.script) and any(tag.states_rule for tag in self.tags)
+
+    @property
     def mentions(self) -> list[DatasetMention]:
         return [*self.inputs.values(), *self.outputs.values()]
 
@@ -108,7 +113,7 @@ def fold_events(received: Iterable[ReceivedEvent], dataset_of: Callable[[str], N
     script = _latest(event.script for event in events)
     tags = (_latest(event.job_tags for event in events) or ()) + (_latest(event.run_tags for event in events) or ())
     every_tag = (tag for event in events for tag in (*(event.job_tags or ()), *(event.run_tags or ())))
-    tags += tuple(tag for tag in every_tag if tag.puts_in_scope)  # no event takes it back
+    tags += tuple(tag for tag in every_tag if tag.puts_in_scope or tag.states_rule)  # no event takes these back
     read = {mention.version for event in events for mention in event.inputs}
 
     def output_of(version: str) -> Name:

@@ -25,7 +25,9 @@ class DerivedMap:
 
 def fingerprint_of(run: RunFacts) -> str:
     code = {"declared_version": run.declared_version, "stated_lineage": stated_lineage_digest(run)}
-    return fingerprint.fingerprint(run.script, run.inputs, run.outputs, run.parameters, **code)
+    return fingerprint.fingerprint(
+        run.script, run.inputs, run.outputs, run.parameters, states_rule=run.states_rule, **code
+    )
 
 
 def stated_lineage_digest(run: RunFacts) -> str:

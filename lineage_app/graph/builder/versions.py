@@ -80,6 +80,7 @@ class Versions:
             "job_id": ids.jobs[run.job],
             "fingerprint": self._fingerprints[run.run_id],
             "stated_lineage": logic.stated_lineage_digest(run),
+            "states_rule": run.states_rule,
             "parameters": fixed_parameters(run.parameters),
         }
 

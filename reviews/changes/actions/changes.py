@@ -118,7 +118,8 @@ def _with_sql_of_label(logic: Logic) -> Logic:
     """Fills in the SQL that has run under the label, if none was given, so that the officer reads and approves it."""
     run = None if logic.sql else last_run(logic.job, declared_version=logic.label)
     if run and run.script:
-        return msgspec.structs.replace(logic, sql=run.script.sql, dialect=run.script.dialect)
+        script, states_rule = run.script, run.version.states_rule
+        return msgspec.structs.replace(logic, sql=script.sql, dialect=script.dialect, states_rule=states_rule)
     return logic
 
 
