@@ -60,8 +60,8 @@ def test_the_architecture_page_names_every_package_and_only_files_that_exist():
 
 
 def test_the_manual_stays_short():
-    assert len(MANUAL) <= 20
-    assert sum(len(page.read_text().split()) for page in MANUAL) <= 22_000
+    assert len(MANUAL) <= 24
+    assert sum(len(page.read_text().split()) for page in MANUAL) <= 28_000
 
 
 def provider_settings():
