@@ -118,6 +118,14 @@ class Rule(Struct, frozen=True, omit_defaults=True):
     approved_by: str = ""
 
 
+class Workbook(Struct):
+    """Names a stored workbook whose logic a hop runs."""
+
+    snapshot: str
+    # The reporting date that it was saved for. Where that is typed in it, the hop's own takes its place.
+    period: str = ""
+
+
 class Hop(Struct):
     """Holds the run that wrote a table: its job, its logic and what it read.
 
@@ -152,6 +160,8 @@ class Hop(Struct):
     # On a folded hop: all of its runs, oldest first.
     runs: list[FoldedRun] | UnsetType = UNSET
     link: Link | UnsetType = UNSET
+    # Set to run a workbook other than the table's snapshot. A run without SQL that wrote a workbook needs none.
+    workbook: Workbook | UnsetType = UNSET
     rule: Rule | UnsetType = UNSET
 
     @property

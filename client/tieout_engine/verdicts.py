@@ -9,6 +9,7 @@ from tieout_engine.answers import file_of
 from tieout_engine.backends.recorded_sql import Setting
 from tieout_engine.choices import Choices
 from tieout_engine.money import ZERO
+from tieout_engine.workbooks.shapes import CellFault
 
 
 class Status(Choices):
@@ -33,6 +34,8 @@ class Check(Choices):
     BATCHES = "batches", "Each run stored only rows that it read, unchanged, and every row that was read is stored once"
     LINK = "link", "Each row that was read equals its row in the one batch that wrote it, and none was passed over"
     ITEMS = "items", "Item records account for every row, and what the line uses is copied or added up exactly"
+    PASTED = "pasted", "The rows in the workbook's data sheets are those of its inputs"
+    SAVED = "saved", "Calculated again, the workbook's formulas give the values that it saved"
     TIES = "ties", "No tie in a ranking, a window or a limit chose the rows that the line uses"
     MEMBERS = "members", "The rows found going back are the ones that went in"
     SUM = "sum", "The rows and the rounding add up to the amount"
@@ -135,6 +138,8 @@ class HopProof(Struct, omit_defaults=True):
     on_their_way: int = 0
     # On a link that has rows of expired batches: the verdict for a line that would be another without those.
     if_older_rows_matter: Verdict | None = None
+    # Of a workbook: what is wrong with the cells behind any of its outputs. Each says which outputs those are.
+    faults: list[CellFault] = []
 
     @property
     def doubted_columns(self) -> dict[str, str]:

@@ -1,6 +1,7 @@
 """Runs DuckDB in the sandbox, answering one JSON request a line. It is run by path, so it imports nothing of ours."""
 
 import errno
+import importlib
 import json
 import os
 import resource
@@ -106,6 +107,12 @@ def main() -> None:
     resource.setrlimit(resource.RLIMIT_FSIZE, (limits["disk_mb"] * MB,) * 2)
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C must not look like a query that failed
+    if "module" in start:  # one piece of work other than queries, which needs no room for DuckDB's reserves
+        resource.setrlimit(resource.RLIMIT_DATA, (2 * limits["memory_mb"] * MB,) * 2)
+        signal.alarm(limits["seconds"] + 5)
+        sys.path[:] = start["packages"]
+        importlib.import_module(start["module"]).main(sys.stdin.read())
+        os._exit(0)  # freeing millions of objects one by one takes seconds
     sys.path.append(start["packages"])
     session = Session(limits)
     for line in sys.stdin:

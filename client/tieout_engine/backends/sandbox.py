@@ -32,6 +32,21 @@ def end_idle_processes() -> None:
             _end(processes.pop())
 
 
+def run_confined(module: str, request: bytes, limits: Limits) -> bytes:
+    """Runs one of the engine's modules in a process with no environment and hard limits, and returns what it prints."""
+    start = json.dumps({"limits": asdict(limits), "module": module, "packages": list(filter(None, sys.path))})
+    cache = ["-X", f"pycache_prefix={sys.pycache_prefix}"] if sys.pycache_prefix else []
+    command, sent = [sys.executable, "-I", *cache, str(_CHILD)], start.encode() + b"\n" + request
+    try:
+        return subprocess.run(
+            command, input=sent, env={}, cwd="/", stdout=subprocess.PIPE, timeout=limits.seconds, check=True
+        ).stdout
+    except subprocess.TimeoutExpired as error:
+        raise LimitReached(f"It was stopped at the limit of {limits.seconds:,} seconds.") from error
+    except subprocess.CalledProcessError as error:
+        raise LimitReached("The process that ran it died, most likely at its limit of memory or disk.") from error
+
+
 def _end(process: subprocess.Popen[bytes]) -> None:
     process.kill()
     with suppress(BrokenPipeError):
