@@ -10,11 +10,11 @@ from tieout_engine.verdicts import CellProof, HopProof
 from tieout_engine.walk.alternatives import try_alternatives
 from tieout_engine.walk.conclusion import conclude
 from tieout_engine.walk.consolidation import consolidations_in
+from tieout_engine.walk.deliveries import check_deliveries
 from tieout_engine.walk.hop_step import cross_hop
 from tieout_engine.walk.shared_reads import check_shared_reads
 from tieout_engine.walk.sources import reach_source, with_unique_keys
 from tieout_engine.walk.state import Walk
-from tieout_engine.walk.streams import check_deliveries
 from tieout_engine.workspace import Workspace
 
 

@@ -20,10 +20,11 @@ from tieout_engine.daily.records import Record, Summary
 from tieout_engine.daily.stretches import Day, Followed, follow_stretch
 from tieout_engine.hops.testers import Known
 from tieout_engine.sql.blocks import ROWS
-from tieout_engine.sql.units import Measure
-from tieout_engine.tables.contents import DERIVED
+from tieout_engine.sql.units import Measure, Unit
+from tieout_engine.tables.contents import DERIVED, has_rows
 from tieout_engine.tables.parts import intact_checker
 from tieout_engine.tables.stacks import SPAN, Stack, stacked
+from tieout_engine.tags import TagKey
 from tieout_engine.trace.answers import ReachedTable
 from tieout_engine.trace.weights import SIDE, BackwardPass, Demand, Total, Totals, Trait, summed
 from tieout_engine.traces import Trace
@@ -64,6 +65,8 @@ class Days:
         self._stored = records.load({key: trace.tables[key] for key in passed}, space)
         self._records: dict[str, Record | None] = {}
         self._crossed: dict[str, _Crossed] = {}
+        # By input: whether a stretch would hide that two days add the same messages.
+        self._is_read_again: dict[str, bool] = {}
         self._is_intact = intact_checker(space.store)
 
     def known(self, key: str, inputs: Sequence[Sequence[Measure]]) -> Known | None:
@@ -143,6 +146,9 @@ class Days:
         if with_constants > 1 or (with_constants and has_members_only()):
             return None
         inputs, behind = self._inputs(key), _behind(record.summary, used)
+        self._is_read_again |= {each: _is_read_again(walk, each) for each in inputs if each not in self._is_read_again}
+        if any(self._is_read_again[each] for each in inputs):
+            return None
         self._used |= {each: behind.get(index, set()) for index, each in enumerate(inputs)}
         return Day(key, record, inputs, self._states.get(key, ""))
 
@@ -194,6 +200,16 @@ class Days:
 def _has_members_only(demand: Demand, space: Workspace) -> bool:
     space.open_to_read([])
     return any(each.where("weight = 0").cells(space) for each in demand.values())
+
+
+def _is_read_again(walk: Walk, key: str) -> bool:
+    """Returns whether two builds of one table read these messages. A stretch would merge their weights."""
+    written = [walk.tables[reader].dataset_key for reader, *_ in walk.readers[key]]
+    if len(set(written)) == len(written) or not walk.tables[key].tag(TagKey.APPEND_ONLY):
+        return False
+    with suppress(Unproven):
+        return any(each.unit is Unit.MONEY for each in walk.measures[key]) and has_rows(walk.content(key), walk.space)
+    return True
 
 
 def _is_source(walk: Walk, key: str) -> bool:

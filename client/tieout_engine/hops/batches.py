@@ -60,9 +60,15 @@ class BatchHop(MatchedHop):
         return f"(SELECT _row, 0 AS input, min(input_row) AS input_row FROM {matched} GROUP BY _row)"
 
     def _dropped(self, joined: str) -> str:
-        """Returns a query of the rows that were read, and whose key no run has stored."""
+        """Returns a query of the rows that were read, and that no run has stored.
+
+        A whole version has other writers' rows too, so there the key alone does not show that.
+        """
         unmatched = f"a._row IN (SELECT input_row FROM {joined} WHERE _row IS NULL)"
-        absent = (f"NOT EXISTS (FROM {side.every_row} b WHERE {pair.same_key})" for side, pair in self._stores())
+        absent = (
+            f"NOT EXISTS (FROM {side.every_row} b WHERE {pair.same_row if side.added else pair.same_key})"
+            for side, pair in self._stores()
+        )
         return f"SELECT _row FROM {self.read} a WHERE {' AND '.join([unmatched, *absent])}"
 
     def _stores(self) -> Iterator[tuple[Side, KeyedHop]]:

@@ -76,6 +76,12 @@ class KeyedHop:
         return " AND ".join(" = ".join(self.sides(column)) for column in self.key)
 
     @property
+    def same_row(self) -> str:
+        """Returns the condition that `b` has the key of `a`, and its value in each column that should be a copy."""
+        copies = (n for n in self.promised - self.after.lacking if self.carried[n] not in self.before.lacking)
+        return " AND ".join([self.same_key, *(" IS NOT DISTINCT FROM ".join(self.sides(n)) for n in copies)])
+
+    @property
     def input_key(self) -> list[int]:
         return [self.carried[column] for column in self.key]
 

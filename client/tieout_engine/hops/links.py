@@ -98,6 +98,7 @@ class LinkHop(MatchedHop):
         faults = [self._altered(each, index, space) for index, each in enumerate(joined)]
         if self._expired_until:
             self._note_expiry(space)
+            faults += self._lost_from_first_version()
         else:
             faults.append(FaultyRows("Invented", "was read, and written by no batch", read, key, self._unmatched))
         if self._is_worked_out:  # by a what-if, from inputs that can have a row twice
@@ -133,6 +134,20 @@ class LinkHop(MatchedHop):
             f"_row IN (SELECT input_row FROM {joined}) AS is_read, _batch < {due} AS is_due, "
             f"coalesce(_row < (SELECT min(input_row) FROM {joined}), TRUE) AS is_early FROM {side.rows}"
         )
+
+    def _lost_from_first_version(self) -> Iterator[FaultyRows]:
+        """Yields the rows of the first whole version that is left, which a table that has any of them should have.
+
+        They count as expired, since those that its own run added cannot be told from the rest.
+        """
+        order = self.hop.link.order if self.hop.link else []
+        if order and (side := self.inputs[order[0]]).added and not (self.output.table.batches or self.is_shared):
+            pair, read = self.pairs[order[0]], self.output.rows
+            older = f"(FROM {side.every_row} WHERE _batch = 0 AND _row NOT IN ({side.added}))"
+            has_any = f"EXISTS (FROM {older} a JOIN {read} b ON {pair.same_key})"
+            rows = f"SELECT _row FROM {older} a WHERE {has_any} AND NOT EXISTS (FROM {read} b WHERE {pair.same_row})"
+            words = "was in the first version that is left, and has since been lost or altered"
+            yield FaultyRows("Lost", words, side._replace(added=""), pair.input_key, rows)
 
     def _note_expiry(self, space: Workspace) -> None:
         """Says what a line has to assume, and has it tried without the rows that nothing vouches for."""

@@ -41,6 +41,7 @@ def cross_hop(walk: Walk, key: str, tested: HopProof | None) -> HopProof | None:
     hop, fresh = walk.take_hop(key), None
     if isinstance(hop, LinkHop):
         hop.in_use = batches_in_use(walk, key)
+        walk.taken_from_links |= {key: walk.waiting[key]} if hop.hop.link and hop.hop.link.order else {}
         hop.is_shared, hop.has_expired_readers = key in walk.streams.shared, key in walk.streams.before_expiry
     if isinstance(hop, Unproven):
         tested = HopProof(hop.verdict)

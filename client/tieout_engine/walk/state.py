@@ -81,6 +81,8 @@ class Walk:
         # passed them on, and those weights times the snapshot's values.
         self.waiting: dict[str, dict[int, list[tuple[str, Weights]]]] = defaultdict(lambda: defaultdict(list))
         self.worth: dict[str, dict[int, Totals]] = defaultdict(lambda: defaultdict(dict))
+        # By link to a stream's batches, once it has been crossed: the weights that were waiting there.
+        self.taken_from_links: dict[str, dict[int, list[tuple[str, Weights]]]] = {}
         # The tables at which any weights came to rest.
         self.reached: dict[str, ReachedTable] = {}
         # Sources whose weights are all in a stack with others', each with that stack.

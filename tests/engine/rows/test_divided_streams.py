@@ -23,10 +23,10 @@ EXPIRED = date(2019, 9, 30)
 
 
 class Topic:
-    """Builds a trace on the engine. Each table is known by its key in the trace."""
+    """Builds a trace on the engine. Each table is known by its key. A topic that no job writes is a system of record."""
 
     def __init__(self, folder):
-        self.folder, self.trace, self.files, self.written = folder, Trace(), {}, []
+        self.folder, self.trace, self.files, self.reads, self.written = folder, Trace(), {}, {}, []
 
     def write(self, read, written=None, job="send"):
         """Adds a job without SQL, given each run's rows. Rows in a tuple of lists are a list of parts."""
@@ -40,9 +40,11 @@ class Topic:
 
     def read(self, rows, expired_until=None):
         jobs, key = list(dict.fromkeys(self.written)), f"read {len(self.files)}"
-        self.files[key] = tables.from_rows(self.folder, "topic", COLUMNS, rows, tags=GROWS)
-        order = list(map(jobs.index, self.written))
-        self.trace.tables[key] = stored(self.files[key]).linked_to(list(map(Read, jobs)), order, expired_until)
+        if (key := self.reads.setdefault(tuple(rows), key)) not in self.files:
+            tags, order = GROWS if jobs else GROWS | {"amount": "amount"}, list(map(jobs.index, self.written))
+            self.files[key] = tables.from_rows(self.folder, "topic", COLUMNS, rows, tags=tags)
+            table = structs.replace(stored(self.files[key]), ending=Ending.SYSTEM_OF_RECORD)
+            self.trace.tables[key] = table.linked_to(list(map(Read, jobs)), order, expired_until) if jobs else table
         return key
 
     def run(self, name, sql, *inputs, **tags):
@@ -159,6 +161,43 @@ def test_a_build_that_starts_afresh_cannot_rely_on_what_the_day_before_read(topi
     assert outcome(topic.daily([ROWS[:8], without(ROWS, 7)], later=afresh)) == ("broken", {("Lost", "7")})
 
 
+def is_counted_twice(proof):
+    return any("counted twice" in each.reason for each in proof.verdicts if each.status != Status.PROVEN)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("is_written", [False, True])
+@pytest.mark.parametrize("days", [[ROWS[:4], ROWS[:8]], [ROWS[:4], ROWS[4:8], ROWS[4:8]]], ids=["rewound", "repeated"])
+def test_a_day_cannot_add_again_all_that_another_read(tmp_path, is_written, days):
+    topic = Topic(tmp_path).write(THREE_BATCHES) if is_written else Topic(tmp_path)
+    assert is_counted_twice(topic.balances(days))
+
+
+@pytest.mark.slow
+def test_two_days_cannot_add_one_message_of_a_system_of_record(tmp_path):
+    later = ADD.format("SELECT id, amount * 0.5 AS amount FROM topic UNION ALL FROM ledger")
+    days = [ROWS[:3], ROWS[3:6], ROWS[5:9], ROWS[9:]]
+    assert is_counted_twice(Topic(tmp_path).daily(days, ADD.format("FROM topic"), later, key="account"))
+
+
+@pytest.mark.slow
+def test_two_consumers_cannot_add_one_message_of_a_system_of_record(tmp_path):
+    assert is_counted_twice(Topic(tmp_path).divided(ODD, [*EVEN, ROWS[4]]))
+
+
+@pytest.mark.slow
+def test_builds_that_merge_by_key_may_read_a_system_of_record_again(tmp_path):
+    assert_proven(Topic(tmp_path).daily([ROWS[:4], ROWS[2:8], ROWS[2:8], ROWS[7:]]), ROWS)
+
+
+@pytest.mark.slow
+def test_an_average_takes_a_message_on_each_day(tmp_path):
+    topic, total = Topic(tmp_path), "SELECT sum(amount) AS amount FROM topic"
+    first = topic.run("ledger", total, topic.read(ROWS[:4]))
+    both = topic.run("ledger", f"{total} UNION ALL FROM ledger", topic.read(ROWS), first)
+    assert outcome(topic.prove("SELECT avg(amount) AS value FROM ledger", both)) == ("proven", set())
+
+
 def versions(*ends, last=None):
     return [*((ROWS[: end // 2], ROWS[end // 2 : end]) for end in ends), *([(last,)] if last else [])]
 
@@ -188,6 +227,13 @@ def test_a_fault_in_a_whole_version_is_named(tmp_path, last, named):
     assert (status, named in found, {key for _, key in found}) == ("broken", True, {named[1]})
 
 
+@pytest.mark.slow
+def test_a_version_does_not_store_a_message_by_having_another_with_its_key(tmp_path):
+    lake = Topic(tmp_path).write([ROWS[:4]], versions(4))
+    proof = lake.write([[(2, STRANGER[1]), *ROWS[4:]]], versions(12), job="other").total(ROWS)
+    assert outcome(proof) == ("broken", {("Lost", "2")})
+
+
 @pytest.fixture
 def later(tmp_path):
     """The batch with the first four rows has expired."""
@@ -205,6 +251,12 @@ def test_a_line_that_takes_no_row_of_an_expired_batch_says_what_it_assumes(later
 def test_a_whole_version_keeps_the_rows_of_expired_ones(tmp_path):
     lake = Topic(tmp_path).write(THREE_BATCHES[1:], versions(8, 12))
     assert_proven(lake.total(ROWS, "id > 8", EXPIRED), ROWS[8:])
+
+
+@pytest.mark.slow
+def test_a_row_of_the_first_version_that_is_left_cannot_go_missing(tmp_path):
+    lake = Topic(tmp_path).write(THREE_BATCHES[1:], versions(8, 12))
+    assert outcome(lake.total(without(ROWS, 8), "id > 7", EXPIRED)) == ("broken", {("Lost", "8")})
 
 
 @pytest.mark.slow
