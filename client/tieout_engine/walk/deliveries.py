@@ -8,6 +8,8 @@ from collections.abc import Iterator, Sequence
 from itertools import chain
 from typing import NamedTuple
 
+from msgspec import structs
+
 from tieout_engine.backends import values
 from tieout_engine.checks.keys import key_as_text, key_columns
 from tieout_engine.hops.links import READ_TWICE
@@ -23,6 +25,9 @@ from tieout_engine.walk.state import PROVEN, Walk
 from tieout_engine.workspace import Workspace, on_failure
 
 _ADDS_UP = "abs(sum(weight)) > max(abs(weight)) * (1 + 1e-9)"
+_SHARED = (
+    "Each run reads {} from its start and gives the line a share of it, which is taken to be an average over time."
+)
 
 
 class _Reading(NamedTuple):
@@ -41,7 +46,11 @@ def check_deliveries(walk: Walk) -> None:
         name = quoted(readings[0].read.table.name)
         try:
             with on_failure(f"The reads of {name} could not be compared."):
-                cells, verdict = _taken_twice(walk, readings), Verdict(Status.RECORDED, READ_TWICE.format(name))
+                cells, sharing = _taken_twice(walk, readings)
+            verdict = Verdict(Status.RECORDED, READ_TWICE.format(name))
+            for hops in (walk.lines[cell].proof.hops for cell in {each % SIDE for each in sharing}):
+                key = next(each.reader for each in readings if each.reader in hops)
+                hops[key] = structs.replace(hops[key], assumptions=[*hops[key].assumptions, _SHARED.format(name)])
         except Unproven as unproven:
             cells = {cell for each in readings for key in each.read.keys for cell in _lines_through(walk, key)}
             verdict = unproven.verdict
@@ -83,22 +92,22 @@ def _may_repeat(walk: Walk, readings: Sequence[_Reading]) -> bool:
     return len(written) < len(readers) or len({key for each in readings for key in each.read.keys}) > 1
 
 
-def _taken_twice(walk: Walk, readings: Sequence[_Reading]) -> set[int]:
-    """Returns the cells that take a message twice where the runs divide the dataset, or write one table.
+def _taken_twice(walk: Walk, readings: Sequence[_Reading]) -> tuple[set[int], set[int]]:
+    """Returns the cells that take a message twice, and those that take shares of one, as an average of days does.
 
-    Runs that all read it from its start may each give a share, as the days of an average do, unless they are batches.
+    Shares are honest only if all the runs that write their tables read the dataset from its start, and are not batches.
     """
     space = walk.space
     space.open_afresh(each.read.content.path for each in readings)
     taken = space.table_of_all(query for each in readings for query in _taken(walk, each))
     message, by_two = "cell, name, key", "min((snapshot, reader)) < max((snapshot, reader))"
     in_full = f"FROM {taken} WHERE is_batch OR abs(weight) >= 1 GROUP BY {message}, written"
-    twice = f"SELECT cell {in_full} HAVING {by_two} AND (bool_and(is_batch) OR {_ADDS_UP})"
-    shared = f"SELECT cell, list(snapshot) AS snapshots FROM {taken} GROUP BY {message} HAVING {by_two} AND {_ADDS_UP}"
-    shared = space.table(shared)
-    if _divide_it(readings, f"SELECT unnest(snapshots) FROM {shared}", space):
-        twice += f" UNION ALL SELECT cell FROM {shared}"
-    return {cell for (cell,) in space.rows(f"SELECT DISTINCT cell FROM ({twice})")}
+    twice = f"SELECT DISTINCT cell {in_full} HAVING {by_two} AND (bool_and(is_batch) OR {_ADDS_UP})"
+    shared = f"SELECT cell, list(DISTINCT written) AS tables FROM {taken} GROUP BY {message} HAVING {by_two}"
+    shared = space.table(f"{shared} AND {_ADDS_UP}")
+    doubled, sharing = ({n for (n,) in space.rows(each)} for each in (twice, f"SELECT DISTINCT cell FROM {shared}"))
+    beside = f"SELECT snapshot FROM {taken} WHERE written IN (SELECT unnest(tables) FROM {shared})"
+    return (doubled | sharing, set()) if _divide_it(readings, beside, space) else (doubled, sharing - doubled)
 
 
 def _divide_it(readings: Sequence[_Reading], snapshots: str, space: Workspace) -> bool:

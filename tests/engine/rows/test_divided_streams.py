@@ -198,6 +198,27 @@ def test_an_average_takes_a_message_on_each_day(tmp_path):
     assert outcome(topic.prove("SELECT avg(amount) AS value FROM ledger", both)) == ("proven", set())
 
 
+def scaled_days(topic, days, divisor):
+    total = "SELECT sum(amount) AS amount FROM topic"
+    ledger = topic.run("ledger", total, topic.read(days[0]))
+    for rows in days[1:]:
+        ledger = topic.run("ledger", f"{total} UNION ALL FROM ledger", topic.read(rows), ledger)
+    return topic.prove(f"SELECT sum(amount) / {divisor} AS value FROM ledger", ledger)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("last", [ROWS[:8], ROWS[4:8]], ids=["rewound", "repeated"])
+def test_a_line_in_thousands_cannot_take_a_day_again(tmp_path, last):
+    assert is_counted_twice(scaled_days(Topic(tmp_path), [ROWS[:4], ROWS[4:8], last], 1000))
+
+
+@pytest.mark.slow
+def test_shares_of_days_that_each_read_everything_are_taken_for_an_average(tmp_path):
+    proof = scaled_days(Topic(tmp_path), [ROWS[:4], ROWS], 2)
+    assert outcome(proof) == ("proven", set())
+    assert any("average over time" in each for each in proof.assumptions)
+
+
 def versions(*ends, last=None):
     return [*((ROWS[: end // 2], ROWS[end // 2 : end]) for end in ends), *([(last,)] if last else [])]
 
