@@ -50,6 +50,7 @@ bench: .venv/installed-bench
 	$(BIN)/python -m benchmarks.streams
 	$(BIN)/python -m benchmarks.graph
 	$(BIN)/python -m benchmarks.client
+	$(BIN)/python -m benchmarks.frames
 	$(BIN)/python -m benchmarks.items
 	$(BIN)/python -m benchmarks.import_memory
 	$(BIN)/python -m tests.support.services $(BIN)/python -m benchmarks.journal

@@ -4,11 +4,12 @@ import functools
 import inspect
 import os
 import sys
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
 from tieout_client.emit import code, events, machine, reconciliations
 from tieout_client.emit.batches import IsStored
+from tieout_client.emit.frames import PERIOD, FrameJob, FrameRun
 from tieout_client.emit.outbox import Destination
 from tieout_client.emit.reconciliations import Reconciliation
 from tieout_client.emit.runs import JobSpec, Run
@@ -62,7 +63,7 @@ class Client:
             sql or rule,
             dialect,
             dict(parameters or {}),
-            _job_tags(tags, regulatory_scope) | ({events.RULE_TAG: True} if rule else {}),
+            _job_tags(tags, regulatory_scope, rule),
             machine.time_zone() if time_zone is None else time_zone,
         )
         return Run(self._destination, logic, inputs)
@@ -100,6 +101,51 @@ class Client:
             signature = inspect.signature(work)
             wrapper.__signature__ = signature.replace(parameters=list(signature.parameters.values())[1:])
             return wrapper  # type: ignore[no-any-return]
+
+        return decorate
+
+    def frames(
+        self,
+        namespace: str,
+        job: str = "",
+        *,
+        inputs: Mapping[str, Snapshot] | Callable[..., Mapping[str, Snapshot]] | None = None,
+        output: Snapshot | Sequence[Snapshot] | Callable[..., Snapshot | Sequence[Snapshot]] | None = None,
+        rule: str = "",
+        dialect: str = "",
+        parameters: Mapping[str, object] | Callable[..., Mapping[str, object]] | None = None,
+        period: str = PERIOD,
+        ignore: Collection[str] = (),
+        time_zone: str | None = None,
+        regulatory_scope: bool = False,
+        tags: Mapping[str, object] | None = None,
+    ) -> Callable[[Callable[P, T]], Callable[P, T]]:
+        """Makes each call of a function of pandas, Polars or Ibis a run. The job is named after it.
+
+        Its frames are the snapshots, its other arguments are parameters, and its code is the version, which its
+        `version()` returns. `inputs` describes frames by argument, and `output` those that it returns, which are saved
+        if it gives a path. They and `parameters` can be functions of the call's arguments. `period` names the argument
+        that is the reporting date, and `ignore` the arguments and variables that are no part of the logic.
+        """
+
+        def decorate(work: Callable[P, T]) -> Callable[P, T]:
+            name, ignored = job or work.__name__, {ignore} if isinstance(ignore, str) else set(ignore)
+            JobSpec(namespace, name, "", "", "", {}, {}, "")  # refuses a bad name now
+
+            def begin(read: Sequence[Snapshot], stated: str, version: str, given: dict[str, object]) -> Run:
+                zone = machine.time_zone() if time_zone is None else time_zone
+                job_tags = _job_tags(tags, regulatory_scope, stated)
+                logic = JobSpec(namespace, name, version, stated, dialect if rule else "duckdb", given, job_tags, zone)
+                return FrameRun(self._destination, logic, read)
+
+            recorded = FrameJob(work, begin, namespace, name, inputs, output, parameters, rule, period, ignored)
+
+            @functools.wraps(work)
+            def call(*args: P.args, **kwargs: P.kwargs) -> Any:
+                return recorded.call(*args, **kwargs)
+
+            vars(call)["version"] = recorded.version
+            return call
 
         return decorate
 
@@ -152,5 +198,6 @@ class Client:
         return self._destination.outbox.sender.flush(seconds)
 
 
-def _job_tags(tags: Mapping[str, object] | None, regulatory_scope: bool) -> dict[str, object]:
-    return {**(tags or {}), **({events.SCOPE_TAG: True} if regulatory_scope else {})}
+def _job_tags(tags: Mapping[str, object] | None, regulatory_scope: bool, rule: str = "") -> dict[str, object]:
+    own = {events.SCOPE_TAG: regulatory_scope, events.RULE_TAG: rule}
+    return {**(tags or {}), **{key: True for key, is_set in own.items() if is_set}}

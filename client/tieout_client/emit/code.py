@@ -34,6 +34,14 @@ def version_of(filename: str, *, has_sql: bool = False) -> str:
     return _git_version(file.parent, file.name) or _files_version(root, file)
 
 
+@cache
+def is_library(module: str, filename: str) -> bool:
+    """Returns whether a module is Python's, Tieout's or installed, and so no part of a pipeline's own code."""
+    path = Path(filename)
+    is_installed = path.is_relative_to(Path(os.__file__).parent) or not _LIBRARIES.isdisjoint(path.parts)
+    return is_installed or filename == "built-in" or module in _OURS
+
+
 def project_version(folder: Path) -> str:
     """Returns the version of all the code in a folder, such as a dbt project."""
     return _git_version(folder, ".") or _files_version(folder.resolve())
@@ -96,8 +104,7 @@ def _other_code(file: Path, covered: set[Path]) -> dict[str, Path]:
     """Returns the file and the imported modules that are not yet covered, apart from installed libraries."""
     found = {} if file in covered else {file.name: file}
     for name, path in _modules():
-        is_installed = path.is_relative_to(Path(os.__file__).parent) or _LIBRARIES.intersection(path.parts)
-        if not is_installed and path.is_file() and path.resolve() not in covered:
+        if not is_library(name, str(path)) and path.is_file() and path.resolve() not in covered:
             found[name] = path
     return found
 

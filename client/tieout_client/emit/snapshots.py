@@ -3,19 +3,20 @@
 import hashlib
 import os
 import shutil
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import KW_ONLY, dataclass
 from importlib.util import find_spec
 from pathlib import Path
 from tempfile import mkdtemp
-from typing import Any
+from typing import Any, TypeVar
 
-from tieout_client.emit import cutting, databases, events
+from tieout_client.emit import cutting, databases, events, frame_files, origins
 from tieout_client.emit.databases import Columns, Query
 from tieout_client.emit.outbox import Outbox
 from tieout_client.emit.spool import EntryKind
 
+T = TypeVar("T")
 _COLUMN_TAGS = ("row_key", "amount", "occurred_at", "pii")
 _DATASET_TAGS = ("system_of_record", "reference", "regulatory_scope", "export_of", "csv_encoding", "append_only")
 # A query is cut into parts without being asked only if it has so many rows.
@@ -28,7 +29,7 @@ class Snapshot:
 
     namespace: str
     name: str
-    # None only for a stream, which is given its records.
+    # None for a stream, which is given its records, and for the frame of a decorated function.
     source: Any = None
     _: KW_ONLY
     # Each column's type. A CSV needs them, or it is read as text.
@@ -50,6 +51,16 @@ class Snapshot:
     # Stores the table in parts, so that a build costs what changed. Columns give the order in which rows are added,
     # and True stands for the first ones. It is part of the snapshot's name, so writers and readers have to agree.
     in_parts: bool | str | Sequence[str] | None = None
+
+    def read(self, reader: Callable[..., T], **options: Any) -> T:
+        """Returns `reader(source, **options)`, a frame that a decorated function records as this snapshot.
+
+        Its run then links to the job that wrote the source, which the frame's own bytes would not.
+        """
+        if self.source is None:
+            raise ValueError(f"{self.name} has no source to read.")
+        origins.remember(frame := reader(self.source, **options), self)
+        return frame
 
     @property
     def _is_file(self) -> bool:
@@ -100,6 +111,10 @@ def freeze(snapshots: Sequence[Snapshot], folder: Path) -> list[FrozenSnapshot]:
     for path, each in pairs:
         if each._is_file:
             shutil.copyfile(each.source, path)
+        elif isinstance(each.source, frame_files.Frame):
+            columns[path] = frame_files.write(each.source.rows, path)
+        elif origins.is_result(each.source):  # as its writer recorded it
+            columns[path] = frame_files.write(each.source, path)
         elif path not in columns:
             _write_table(each.source, path)
         path.chmod(0o444)
