@@ -3,7 +3,8 @@
     1. events, a snapshot, a tag  ->  SURVEY extends scope  ->  4
     2. any evidence               ->  FIND_WATCHERS  ->  TRACE_FILING proves the lines  ->  3
     3. a filing is traced         ->  its own checks, TEST_EDITS, FIND_OLD_ROWS, MEASURE and VALIDATE  ->  4
-    4. runs need review           ->  FETCH_POINTERS, FIND_RUN_GAPS, REVIEW_RUN, and CHECK_RUN  ->  REVIEW_REFERENCE
+    4. runs need review           ->  FETCH_POINTERS, READ_WORKBOOKS, FIND_RUN_GAPS, REVIEW_RUN,
+                                      and CHECK_RUN  ->  REVIEW_REFERENCE
     5. a waiver is decided        ->  REVIEW_REFERENCE
     6. a replay is overturned     ->  2, the only step back
     7. an amendment is signed     ->  FIND_OLD_ROWS in the other filings, and CLOSE for the open incidents
@@ -27,6 +28,7 @@ from lineage_app.ingest.gaps.tasks.scheduled_checks import FIND_JOB_GAPS, overdu
 from lineage_app.ingest.gaps.tasks.sequence_checks import FIND_SENDER_GAPS
 from lineage_app.ingest.tasks.graph_builds import BuiltEvent
 from lineage_app.ingest.tasks.pointer_fetches import request_fetches
+from lineage_app.ingest.tasks.workbook_readings import request_readings
 from lineage_app.proofs.replays.actions import review_runs
 from reviews.changes.models import ReferenceContent
 from reviews.changes.tasks.mapping_tables import REVIEW_REFERENCE
@@ -71,6 +73,7 @@ def events_built(events: Sequence[BuiltEvent], changed: Collection[str], unsettl
 
 def snapshot_stored(names: Collection[str]) -> None:
     """Step 1, for a snapshot that was uploaded, fetched or repaired, with the lists that it is a part of."""
+    request_readings(snapshots=names)
     request_scope_update(names)
     evidence_changed(names)
 
@@ -120,6 +123,7 @@ def runs_need_review(run_ids: set[int]) -> None:
     """Step 4, for runs that have entered scope, or that are in it and have new evidence. Each check raises findings."""
     request_fetches(run_ids)  # a lake table is copied only now
     unusual = run_ids - routine_batches(run_ids)
+    request_readings(run_ids=unusual)  # its workbook may have come just as its events were built
     request_work(FIND_RUN_GAPS, unusual)  # is an event or a producer missing?
     review_runs(unusual)  # does a replay give the recorded output?
     request_work(CHECK_RUN, run_ids)  # was the version approved?

@@ -24,11 +24,13 @@ from lineage_app.graph.models import (
     RunState,
 )
 from lineage_app.graph.tags import DatasetMetadata, merge_tags, metadata_of_each
+from lineage_app.graph.workbooks import workbook_outputs
 from lineage_app.graph.writers import LATEST_FIRST, WITH_A_WRITE, EntityNaming, Writer, is_later, writers_of
 from lineage_app.snapshots.queries import snapshot_statuses
 from tieout_engine.digests import digest_of
+from tieout_engine.sql.fingerprint import PERIOD
 from tieout_engine.tags import HeldTag, TagKey
-from tieout_engine.traces import MAX_HOPS, Carried, Ending, Hop, ItemRecords, Read, Rule, Table, Trace
+from tieout_engine.traces import MAX_HOPS, Carried, Ending, Hop, ItemRecords, Read, Rule, Table, Trace, Workbook
 
 
 class Tracer:
@@ -252,8 +254,11 @@ def _add_hops(tables: dict[RunOutput, Table], inputs: dict[int, list[RunInput]])
     stated = direct.values_list("column_map", "source__name", "target__name", "subtype", "source__dataset")
     records = ItemEvidence.objects.filter(run_key__among={each.run.key for each in without_sql}).order_by("key")
     edges, evidence = grouped(stated, itemgetter(0)), grouped(records, attrgetter("run_key"))
+    workbooks = set(workbook_outputs().filter(pk__among=[each.pk for each in without_sql if each.run.version.workbook]))
     for output, hop in hops.items():
         tables[output].hop = hop
+        if output in workbooks:
+            hop.workbook = Workbook(output.snapshot, hop.parameters.get(PERIOD, ""))
         if not hop.sql:
             hop.carried = _carried(edges[output.column_map_id], [read.dataset_id for read in inputs[output.run_id]])
             hop.items = _items(evidence[output.run.key], output.run, tables[output])

@@ -20,10 +20,10 @@ from lineage_app.snapshots.models import Capture, Miss, Root, Snapshot
 from lineage_app.snapshots.parts import lists_above
 from lineage_app.snapshots.pointer_targets import real_path
 from lineage_app.snapshots.queries import PointerMention, snapshot_statuses
-from lineage_app.snapshots.registration import arrival_of, offer, register
+from lineage_app.snapshots.registration import arrival_of, check_file, offer, register
 from tieout_engine.errors import BadInput
 from tieout_engine.formats.encodings import codec_named
-from tieout_engine.formats.part_lists import Part, Tree, build_tree, read_list
+from tieout_engine.formats.part_lists import Part, Tree, build_tree
 from tieout_engine.formats.pointers import split_version
 from tieout_engine.names import Field
 
@@ -43,7 +43,7 @@ def store_snapshot(
     name = snapshot_name(name, field="snapshot")
     encoding = encoding and codec_named(encoding)
     was_intact = touch_snapshot(name) and store.is_intact(name)
-    arrival = arrival_of(name, store.save(name, pieces, check=read_list), encoding)
+    arrival = arrival_of(name, store.save(name, pieces, check=check_file), encoding)
     with transaction.atomic():
         is_new = bool(register([arrival], actor=actor))
         if not was_intact:

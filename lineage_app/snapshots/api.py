@@ -32,7 +32,7 @@ class SnapshotView(Endpoint):
         reply={201: OpenApiResponse(description="Stored."), 200: OpenApiResponse(description="Already stored.")},
     )
     def put(self, request: Request, name: str) -> Response:
-        """Upload a Parquet or CSV file, or a list of parts, under its name: `sha256:` and the hash of its bytes.
+        """Upload a Parquet, CSV or XLSX file, or a list of parts, under its name: `sha256:` and its bytes' hash.
 
         A `charset` in the Content-Type declares a CSV's encoding. The reply has the one that is stored with it,
         which is `unknown` if none was declared and the text does not show it.

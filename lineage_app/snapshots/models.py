@@ -1,11 +1,13 @@
-"""Snapshots and their expiry, and the pointers that were fetched or missed."""
+"""Snapshots and their expiry, the logic of workbooks, and the pointers that were fetched or missed."""
 
+import msgspec
 from django.conf import settings
 from django.db import models
 from django.utils import timezone
 
 from lineage_app.core.database.models import BaseModel
 from lineage_app.journal.models import Entry, Evidence
+from tieout_engine.workbooks.shapes import Logic
 
 
 class Snapshots(models.QuerySet["Snapshot"]):
@@ -26,9 +28,33 @@ class Snapshot(Evidence):
     encoding = models.CharField(
         max_length=40, default="", help_text="A CSV's. Empty for Parquet, and for what 1.0.0 stored."
     )
+    is_workbook = models.BooleanField(default=False, db_default=False)
     entry = models.ForeignKey(Entry, models.PROTECT, related_name="+")
 
     objects = Snapshots.as_manager()
+
+
+class WorkbookReading(Evidence):
+    """Says what logic a workbook has, given a run's inputs and parameters. It stays when the file expires."""
+
+    key = models.CharField(max_length=64, primary_key=True)
+    snapshot = models.ForeignKey(Snapshot, models.PROTECT, related_name="+")
+    period = models.TextField(blank=True)
+    digest = models.CharField(max_length=64, db_index=True)
+    problem = models.TextField(blank=True, help_text="Why it could not be read. The digest is then of the file.")
+    entry = models.ForeignKey(Entry, models.PROTECT, related_name="+")
+
+
+class WorkbookLogic(BaseModel):
+    """The formulas and typed values that some workbooks share. It is in no journal entry, so that it can expire."""
+
+    digest = models.CharField(max_length=64, primary_key=True)
+    # JSON as text, which keeps the order of the cells.
+    logic_json = models.TextField()
+
+    @property
+    def logic(self) -> Logic:
+        return msgspec.json.decode(self.logic_json, type=Logic)
 
 
 class Part(BaseModel):

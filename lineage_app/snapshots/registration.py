@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Sequence
 from contextlib import suppress
+from pathlib import Path
 from typing import NamedTuple
 
 import msgspec
@@ -19,6 +20,7 @@ from lineage_app.snapshots.models import ExpiredSnapshot, Offer, Part, Snapshot
 from tieout_engine.formats.encodings import UNKNOWN, UnclearEncoding, encoding_of
 from tieout_engine.formats.parquet import is_parquet
 from tieout_engine.formats.part_lists import read_list
+from tieout_engine.workbooks.files import check_workbook, is_workbook
 
 
 class Arrival(NamedTuple):
@@ -27,12 +29,21 @@ class Arrival(NamedTuple):
     encoding: str = ""
     # The files that it names, if it is a list.
     parts: Sequence[str] = ()
+    is_workbook: bool = False
+
+
+def check_file(path: Path) -> None:
+    """Raises BadInput for a list that is not valid, and for a workbook that is protected, damaged or oversized."""
+    (check_workbook if is_workbook(path) else read_list)(path)
 
 
 def arrival_of(name: str, size: int, declared_encoding: str = "") -> Arrival:
-    """Reads what is recorded of a file in the store. Raises BadInput for a list that is not valid."""
+    """Reads what is recorded of a file in the store. Raises BadInput as `check_file` does."""
     if is_parquet(path := store.path_of(name)):
         return Arrival(name, size)
+    if is_workbook(path):
+        check_workbook(path)
+        return Arrival(name, size, is_workbook=True)
     if listed := read_list(path):
         return Arrival(name, size, parts=listed.files)
     with path.open("rb") as file, suppress(UnclearEncoding):
@@ -76,9 +87,10 @@ def register(arrivals: Sequence[Arrival], *, actor: User | None) -> set[str]:
 
 def _journal(new: Sequence[Arrival], actor: User | None) -> None:
     stated = {}
-    for name, size, encoding, _ in new:
-        facts = {"name": name, "size": size} | ({"encoding": encoding} if encoding else {})
-        stated[Draft.of("snapshot", msgspec.json.encode(facts), identity=name.encode())] = facts
+    for each in new:
+        facts = {"name": each.name, "size": each.size}
+        facts |= {name: value for name in ("encoding", "is_workbook") if (value := getattr(each, name))}
+        stated[Draft.of("snapshot", msgspec.json.encode(facts), identity=each.name.encode())] = facts
     entries = dict(
         Entry.objects.filter(pk__among=journal.append(list(stated), actor=actor)).values_list("identity", "pk")
     )

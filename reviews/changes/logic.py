@@ -16,6 +16,7 @@ from tieout_engine.names import Name
 from tieout_engine.sql import fingerprint
 from tieout_engine.sql.fingerprint import PERIOD
 from tieout_engine.text import quoted
+from tieout_engine.traces import Workbook
 
 UNKNOWN_JOB = "No event has named this job. Check its namespace and its spelling, and name its outputs."
 UNKNOWN_LOGIC = (
@@ -56,6 +57,9 @@ class Logic(Struct, frozen=True):
     relative_dates: list[str] = []
     # Its SQL does not run, and says what the code under its label is meant to do.
     states_rule: bool = False
+    # The digest of the logic in what it writes as workbooks and, if it writes one and nothing else, a file with that.
+    workbook_digest: str = ""
+    workbook: Workbook | None = None
 
     @classmethod
     def of_run(cls, run: Run) -> Self:
@@ -64,6 +68,10 @@ class Logic(Struct, frozen=True):
         sql, dialect = (run.script.sql, run.script.dialect) if run.script else ("", "")
         stated = run.version.stated_lineage
         logic = cls(run.job.full_name, run.declared_version, sql, dialect, inputs, outputs, run.parameters, stated)
+        if digest := run.version.workbook:
+            [first, *others] = run.outputs.all()
+            workbook = None if others else Workbook(first.snapshot, logic.period or "")
+            logic = structs.replace(logic, workbook_digest=digest, workbook=workbook)
         return structs.replace(logic, states_rule=run.version.states_rule)
 
     @property
@@ -72,13 +80,18 @@ class Logic(Struct, frozen=True):
 
     @property
     def is_known(self) -> bool:
-        """Whether it has SQL or a declared version. Without either, edited code would have the same fingerprint."""
-        return bool(self.sql or self.label.strip())
+        """Whether it has SQL, a workbook or a label. Without any, edited code would have the same fingerprint."""
+        return self.can_run or bool(self.label.strip())
+
+    @property
+    def can_run(self) -> bool:
+        """Whether Tieout can work out what it gives on other data."""
+        return bool(self.sql or self.workbook)
 
     @property
     def fingerprint(self) -> str:
         script = (self.sql, self.dialect) if self.sql else None
-        code = {"declared_version": self.label, "stated_lineage": self.stated_lineage}
+        code = {"declared_version": self.label, "stated_lineage": self.stated_lineage, "workbook": self.workbook_digest}
         return fingerprint.fingerprint(
             script, self.inputs, self.outputs, self.parameters, states_rule=self.states_rule, **code
         )
@@ -110,7 +123,7 @@ class Logic(Struct, frozen=True):
 
 def has_known_logic(run: Run) -> bool:
     """Returns the run's `Logic.is_known`, without reading its datasets."""
-    return bool(run.script_id or run.declared_version.strip())
+    return bool(run.script_id or run.declared_version.strip() or (run.version.workbook and run.outputs.count() == 1))
 
 
 def last_run(job: Name, **wanted: str) -> Run | None:

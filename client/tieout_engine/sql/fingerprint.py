@@ -37,15 +37,20 @@ def fingerprint(
     declared_version: str = "",
     stated_lineage: str = "",
     states_rule: bool = False,
+    workbook: str = "",
 ) -> str:
     """Returns the digest that names a version. Without a `script` of SQL and dialect, the next two stand in.
 
-    Where the script `states_rule` for some code, the code's `declared_version` counts as well.
+    Where the script `states_rule` for some code, the code's `declared_version` counts as well. The digest of a
+    `workbook`'s logic is all that counts if that is the only output, and is otherwise added to the code that wrote it.
     """
     period = parameters.get(PERIOD)
     logic: object = _digests(*script, period)[0] if script else [declared_version, stated_lineage]
     logic = [STATED_RULE, logic, declared_version] if script and states_rule else logic
-    digest = digest_of(logic, sorted(inputs), sorted(outputs), fixed_parameters(parameters))
+    outputs = sorted(outputs)
+    if workbook:
+        logic = {"workbook": workbook, "code": logic if outputs[1:] else None}
+    digest = digest_of(logic, sorted(inputs), outputs, fixed_parameters(parameters))
     return with_spelling(digest, *script, period) if script else digest
 
 

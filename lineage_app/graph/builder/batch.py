@@ -12,6 +12,7 @@ from lineage_app.graph.builder.keyed_rows import NamedIds, existing_ids
 from lineage_app.graph.builder.quality_results import save_quality_results
 from lineage_app.graph.builder.run_rows import RunRows, save_readers
 from lineage_app.graph.builder.versions import Versions
+from lineage_app.graph.builder.workbooks import add_readings
 from lineage_app.graph.keys import name_key, run_key
 from lineage_app.graph.models import ColumnMap, Dataset, Run, Writer
 from lineage_app.snapshots.models import Capture
@@ -42,6 +43,7 @@ class GraphBatch:
         self.events = [each.event for each in new_events]
         self.declarations = [fold_job_event(each) for each in new_events if each.event.type == "JOB"]
         self.descriptions = Descriptions(new_events, runs)
+        add_readings(runs)
         self.versions = Versions([*runs, *self.declarations])
         self.jobs = {event.job for event in self.events if event.job} | {run.job for run in runs}
         self.datasets = self.versions.sources | {name for run in runs for name in (*run.inputs, *run.outputs)}

@@ -12,6 +12,7 @@ from lineage_app.core.web.secrets import masker
 from lineage_app.formats.events import DatasetMention, Event, Script, Tag, digest_of_edges
 from lineage_app.graph.builder.lifecycle import reads_and_writes
 from lineage_app.graph.models import RunState
+from lineage_app.snapshots.models import WorkbookReading
 from lineage_app.snapshots.queries import PointerMention
 from tieout_engine.formats.assertions import Assertion
 from tieout_engine.names import Name
@@ -70,6 +71,12 @@ class RunFacts:
     outputs: dict[Name, DatasetMention] = field(default_factory=dict)
     # Each with the first event that states it. No later event takes one back.
     assertions: dict[Assertion, ReceivedEvent] = field(default_factory=dict)
+    # By output. No event states them, so `add_readings` fills them in.
+    workbooks: dict[Name, WorkbookReading] = field(default_factory=dict)
+
+    @property
+    def may_be_workbook(self) -> bool:
+        return bool(self.outputs) and not (self.script or self.is_manual)
 
     @cached_property
     def stated_lineage(self) -> dict[Name, str]:

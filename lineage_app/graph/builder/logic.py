@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from lineage_app.formats.events import DatasetMention, Edge
 from lineage_app.graph.builder.folded_runs import RunFacts
 from lineage_app.graph.models import ColumnEdge
+from lineage_app.graph.workbooks import logic_digest
 from tieout_engine.digests import digest_of
 from tieout_engine.names import Name
 from tieout_engine.sql import fingerprint
@@ -25,6 +26,7 @@ class DerivedMap:
 
 def fingerprint_of(run: RunFacts) -> str:
     code = {"declared_version": run.declared_version, "stated_lineage": stated_lineage_digest(run)}
+    code["workbook"] = logic_digest(run.workbooks)
     return fingerprint.fingerprint(
         run.script, run.inputs, run.outputs, run.parameters, states_rule=run.states_rule, **code
     )
@@ -50,6 +52,8 @@ def derive_maps(run: RunFacts) -> dict[Name, DerivedMap]:
     maps = {name: DerivedMap(unknown=list(run.unknown)) for name in run.outputs}
     for name, output in run.outputs.items():
         maps[name].edges.update((ColumnEdge.Origin.EVENT, edge) for edge in _stated_edges(output))
+    for name, reading in run.workbooks.items():
+        maps[name].unknown += [reading.problem] if reading.problem else []
     if run.script and run.outputs:
         inputs, outputs = list(run.inputs), list(run.outputs)
         period = run.parameters.get(fingerprint.PERIOD)

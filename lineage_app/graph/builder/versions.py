@@ -9,6 +9,7 @@ from lineage_app.graph.builder.folded_runs import RunFacts
 from lineage_app.graph.builder.keyed_rows import NamedIds, existing_ids, ids_for
 from lineage_app.graph.keys import column_key
 from lineage_app.graph.models import Column, ColumnEdge, ColumnMap, TransformVersion
+from lineage_app.graph.workbooks import logic_digest
 from tieout_engine.digests import digest_of
 from tieout_engine.names import Name
 from tieout_engine.sql.fingerprint import fixed_parameters
@@ -81,6 +82,7 @@ class Versions:
             "fingerprint": self._fingerprints[run.run_id],
             "stated_lineage": logic.stated_lineage_digest(run),
             "states_rule": run.states_rule,
+            "workbook": logic_digest(run.workbooks),
             "parameters": fixed_parameters(run.parameters),
         }
 

@@ -25,6 +25,7 @@ from lineage_app.ingest.actions import BUILD_GRAPH
 from lineage_app.ingest.models import Intake
 from lineage_app.ingest.repeats import repeats_among
 from lineage_app.ingest.tasks.pointer_fetches import request_fetches
+from lineage_app.ingest.tasks.workbook_readings import request_readings
 from lineage_app.journal.sealing.actions import seal_without_waiting
 from tieout_engine.errors import BadInput
 from tieout_engine.sizes import MB
@@ -154,6 +155,7 @@ def _build(ids: list[int], lease: HeldLease) -> None:
         bare_snapshots.requeue_run_logs(new.values(), (capture.snapshot_id for capture in saved.captures.values()))
         unfetched = [run for run in runs if any(mention not in saved.captures for mention in run.pointers())]
         request_fetches([saved.run_ids[run.run_id] for run in unfetched])
+        request_readings(run_ids=[saved.run_ids[run.run_id] for run in runs if run.may_be_workbook])
     facts = {"events": len(new), "quarantined": len(refused)}
     _work_log.info("%(events)s events put in the graph, and %(quarantined)s in quarantine", facts, extra=facts)
 

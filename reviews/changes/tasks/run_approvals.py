@@ -7,7 +7,7 @@ from functools import cache
 
 from django.db.models import Exists, OuterRef, QuerySet
 
-from lineage_app.core.work.actions import request_work
+from lineage_app.core.work.actions import NotYet, request_work
 from lineage_app.core.work.leases import HeldLease
 from lineage_app.core.work.models import Work
 from lineage_app.core.work.registry import Blocks, handles
@@ -19,6 +19,7 @@ from lineage_app.graph.models import Dataset, Job, ManualTag, Run, RunInput, Run
 from lineage_app.graph.scope.models import Root, ScopedRun
 from lineage_app.graph.streams import is_plain_code, plain_batches
 from lineage_app.graph.traces import trace_of_run
+from lineage_app.graph.workbooks import has_outdated_version
 from reviews.changes import queries
 from reviews.changes.corrections.queries import correction_behind
 from reviews.changes.logic import UNKNOWN_LOGIC, has_known_logic
@@ -47,6 +48,9 @@ def check_run(work: Work, lease: HeldLease) -> None:
     """
     run = Run.objects.select_related("job", "version", "script").get(pk=work.key)
     scoped, causes, trace = ScopedRun(run=run, fingerprint=run.version.fingerprint), [], Trace()
+    if has_outdated_version(run):
+        scoped.save()  # without any approval that it had as code
+        raise NotYet
     if run.state == RunState.COMPLETE:
         trace = trace_of_run(run)
         candidates, (first, last) = list(queries.candidates_of(run.job.key)), queries.times_of(run)

@@ -10,7 +10,8 @@ from lineage_app.journal.sealing.verification import Altered
 from lineage_app.proofs.items.models import RecordFile
 from lineage_app.proofs.reconciliations.models import Outcome, Reconciliation
 from lineage_app.proofs.replays.models import Replay, Request
-from lineage_app.snapshots.models import Capture, Snapshot
+from lineage_app.snapshots.models import Capture, Snapshot, WorkbookLogic, WorkbookReading
+from lineage_app.snapshots.workbooks import READING
 from reviews.changes.models import Validation
 from reviews.evidence.integrity.checks.entry_pairs import MADE, compare, label, with_entries, with_results
 from reviews.evidence.integrity.checks.facts import consistent_read, of_kinds, require_agreement, values_of
@@ -63,9 +64,11 @@ def check_receipts() -> int:
     """Checks the records of snapshots, filed files and item records against their entries."""
     snapshots = with_entries(Snapshot.objects.all(), ["snapshot"])
     captures = with_entries(Capture.objects.all(), ["capture"])
+    readings = with_entries(WorkbookReading.objects.all(), [READING])
     filed = with_entries(FiledFile.objects.all(), ["filed_file_kept"])
     return (
-        compare(snapshots, "name size", lambda snapshot: {"encoding": snapshot.encoding or None})
+        compare(snapshots, "name size", _how_it_is_read)
+        + compare(readings, "key period digest problem", lambda reading: {"snapshot": reading.snapshot_id})
         + compare(captures, "run_id is_output pointer", lambda capture: {"snapshot": capture.snapshot_id})
         + compare(
             filed,
@@ -73,7 +76,22 @@ def check_receipts() -> int:
             lambda file: {"filing": file.pk, "filer": file.filer or None},
         )
         + _check_item_records()
+        + _check_workbook_logic()
     )
+
+
+def _how_it_is_read(snapshot: Snapshot) -> dict[str, Any]:
+    return {"encoding": snapshot.encoding or None, "is_workbook": snapshot.is_workbook or None}
+
+
+def _check_workbook_logic() -> int:
+    for kept in WorkbookLogic.objects.iterator(10):
+        if kept.logic.digest != kept.digest:
+            raise Altered(f"The formulas that are kept for the workbook logic {kept.digest[:10]} have been changed.")
+    needed = WorkbookReading.objects.filter(problem="", snapshot__expired=None, snapshot__offer=None)
+    if lost := needed.exclude(digest__in=WorkbookLogic.objects.values("pk")).first():
+        raise Altered(f"The formulas of the workbook {lost.snapshot_id} have been deleted.")
+    return WorkbookLogic.objects.count()
 
 
 def _place(line: FiledLine, code: str = "line") -> dict[str, Any]:

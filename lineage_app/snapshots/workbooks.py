@@ -1,0 +1,90 @@
+"""Reads the logic of stored workbooks once, and keeps it, so that a version outlasts its file."""
+
+from collections.abc import Iterable, Mapping
+from typing import NamedTuple, Self
+
+import msgspec
+from django.conf import settings
+from django.db import transaction
+from django.db.models import Exists, OuterRef
+
+from lineage_app.journal import actions as journal
+from lineage_app.journal.drafts import Draft
+from lineage_app.snapshots import store
+from lineage_app.snapshots.models import Snapshot, WorkbookLogic, WorkbookReading
+from tieout_engine.backends.base import Limits
+from tieout_engine.digests import digest_of
+from tieout_engine.names import Name
+from tieout_engine.sql.fingerprint import PERIOD
+from tieout_engine.traces import Workbook
+from tieout_engine.workbooks import questions
+from tieout_engine.workbooks.shapes import Logic
+
+READING = "workbook_read"
+
+
+class WorkbookUse(NamedTuple):
+    """A workbook with a run's inputs and parameters, which say what in it is data, and so what is logic."""
+
+    snapshot: str
+    inputs: list[str]
+    parameters: Mapping[str, str]
+
+    @classmethod
+    def of(cls, snapshot: str, inputs: Iterable[Name], parameters: Mapping[str, str]) -> Self:
+        return cls(snapshot, sorted(each.name for each in inputs), parameters)
+
+    @property
+    def key(self) -> str:
+        return digest_of(self.snapshot, self.inputs, sorted(self.parameters.items()))
+
+
+def read_logic(use: WorkbookUse) -> str:
+    """Returns the digest of an intact workbook's logic, which it reads unless that is kept. Raises BadInput."""
+    known = WorkbookReading.objects.filter(key=use.key).first()
+    if known and WorkbookLogic.objects.filter(pk=known.digest).exists():
+        return known.digest
+    limits = Limits(seconds=settings.TIEOUT_REPLAY_SECONDS, memory_mb=settings.TIEOUT_REPLAY_MEMORY_MB)
+    logic = questions.logic_of(store.path_of(use.snapshot), use.inputs, use.parameters, limits)
+    text = WorkbookLogic(digest=logic.digest, logic_json=msgspec.json.encode(logic).decode())
+    with transaction.atomic():
+        WorkbookLogic.objects.bulk_create([text], ignore_conflicts=True)
+        return _record(use, logic.digest)
+
+
+def record_unreadable(use: WorkbookUse, problem: str) -> None:
+    """Records that a workbook's logic cannot be read. Its version is then that very file, and no other."""
+    _record(use, digest_of(use.snapshot), problem=problem)
+
+
+@transaction.atomic
+def _record(use: WorkbookUse, digest: str, *, problem: str = "") -> str:
+    """Records a reading unless there is one, since the first stands. Returns the digest in that one."""
+    facts = {"key": use.key, "period": use.parameters.get(PERIOD, ""), "digest": digest, "problem": problem}
+    draft = Draft.of(READING, msgspec.json.encode(facts | {"snapshot": use.snapshot}), identity=use.key.encode())
+    for entry_id in journal.append([draft], actor=None):
+        WorkbookReading.objects.create(**facts, snapshot_id=use.snapshot, entry_id=entry_id)
+    return WorkbookReading.objects.get(key=use.key).digest
+
+
+def kept_logic(digest: str) -> Logic | None:
+    """Returns the logic with this digest, unless it has expired or was never readable."""
+    kept = WorkbookLogic.objects.filter(pk=digest).first()
+    return kept.logic if kept else None
+
+
+def stored_workbook(digest: str, preferred: Workbook) -> Workbook | None:
+    """Returns a stored workbook with this logic: the preferred one or, once that has expired, the latest."""
+    stored = Snapshot.objects.stored()
+    if stored.filter(name=preferred.snapshot).exists():
+        return preferred
+    latest = WorkbookReading.objects.filter(digest=digest, snapshot__in=stored).order_by("entry").last()
+    return Workbook(latest.snapshot_id, latest.period) if latest else None
+
+
+def forget_logic(expired: Iterable[str], proposed: Iterable[str]) -> None:
+    """Deletes the typed values and formulas of expired workbooks, unless another has them or they were `proposed`."""
+    digests = set(WorkbookReading.objects.filter(snapshot__among=list(expired)).values_list("digest", flat=True))
+    is_stored = Exists(WorkbookReading.objects.filter(digest=OuterRef("pk"), snapshot__expired=None))
+    if digests:
+        WorkbookLogic.objects.filter(~is_stored, pk__among=digests.difference(proposed)).delete()
