@@ -10,6 +10,7 @@ from msgspec import UNSET, Struct, UnsetType, structs
 
 from tieout_engine.names import Field
 from tieout_engine.sql.fingerprint import ENTITY, PERIOD
+from tieout_engine.sql.halves import Halves
 from tieout_engine.sql.parser import folded
 from tieout_engine.tags import CSV_ENCODING, HeldTag, TagKey
 
@@ -116,6 +117,8 @@ class Rule(Struct, frozen=True, omit_defaults=True):
     # Where the run's events do not state it: the correction that added it, and who approved that.
     proposal_id: int | None = None
     approved_by: str = ""
+    # Only in a trace of what would have been: how the code was found to round.
+    halves: Halves | None = None
 
 
 class Workbook(Struct):
@@ -163,6 +166,8 @@ class Hop(Struct):
     # Set to run a workbook other than the table's snapshot. A run without SQL that wrote a workbook needs none.
     workbook: Workbook | UnsetType = UNSET
     rule: Rule | UnsetType = UNSET
+    # Set where a run without SQL states in its column lineage that it filters its input.
+    filters: bool | UnsetType = UNSET
 
     @property
     def every_run(self) -> list[FoldedRun]:
@@ -172,6 +177,12 @@ class Hop(Struct):
     @property
     def run_pks(self) -> list[int]:
         return [run.pk for run in self.every_run]
+
+    @property
+    def proposal_ids(self) -> set[int]:
+        """Returns the approved proposals that its proof rests on: declarations, and a rule that was added to it."""
+        added = [self.rule.proposal_id] if self.rule and self.rule.proposal_id else []
+        return {*added, *(each.proposal_id for each in self.declared)}
 
     @property
     def record_files(self) -> list[str]:

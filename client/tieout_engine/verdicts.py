@@ -9,6 +9,7 @@ from tieout_engine.answers import file_of
 from tieout_engine.backends.recorded_sql import Setting
 from tieout_engine.choices import Choices
 from tieout_engine.money import ZERO
+from tieout_engine.sql.halves import Halves
 from tieout_engine.workbooks.shapes import CellFault
 
 
@@ -40,6 +41,12 @@ class Check(Choices):
     MEMBERS = "members", "The rows found going back are the ones that went in"
     SUM = "sum", "The rows and the rounding add up to the amount"
     NUDGE = "nudge", "With every amount moved a little, the SQL's result moves as the rows say that it will"
+
+
+_OF_A_RULE = {
+    Check.OUTPUT: "The code's output agrees with its stated rule, on the same snapshots",
+    Check.NUDGE: "With every amount moved a little, the rule's result moves as the rows say that it will",
+}
 
 
 class Fault(Choices):
@@ -138,6 +145,9 @@ class HopProof(Struct, omit_defaults=True):
     on_their_way: int = 0
     # On a link that has rows of expired batches: the verdict for a line that would be another without those.
     if_older_rows_matter: Verdict | None = None
+    # What was replayed is a rule that is stated for some code; and how that code rounds, if not as SQL does.
+    is_of_rule: bool = False
+    halves: Halves | None = None
     # Of a workbook: what is wrong with the cells behind any of its outputs. Each says which outputs those are.
     faults: list[CellFault] = []
 
@@ -148,7 +158,8 @@ class HopProof(Struct, omit_defaults=True):
 
     @property
     def checks_in_words(self) -> list[tuple[str, bool]]:
-        return [(check.label, self.checks[check]) for check in Check if check in self.checks]
+        labels = _OF_A_RULE if self.is_of_rule else {}
+        return [(labels.get(check, check.label), self.checks[check]) for check in Check if check in self.checks]
 
 
 class SourceProof(Struct, omit_defaults=True):

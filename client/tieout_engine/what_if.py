@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from msgspec import UNSET, structs
 
 from tieout_engine.hops.carried_rows import carry_rows
-from tieout_engine.hops.single_hop import as_sql_hop, is_faulty, run_hop
+from tieout_engine.hops.single_hop import as_sql_hop, is_faulty, rounding_as_recorded, run_hop
 from tieout_engine.text import quoted
 from tieout_engine.traces import Hop, Link, Table, Trace
 from tieout_engine.verdicts import Unproven
@@ -17,6 +17,7 @@ from tieout_engine.workspace import Workspace
 # the rows that its batches have.
 Substitute = Callable[[Table, Trace], Table | None]
 CARRIES_ROWS = "{} is code. It is taken to carry each row over, as it did for the filing."
+FOLLOWS_RULE = "{} is code. It is taken to follow its stated rule, as it did for the filing."
 
 
 @dataclass
@@ -43,7 +44,7 @@ def carry_through(recorded: Trace, substitute: Substitute, replayed: Container[s
             if (other := substitute(table, what_if.trace)) is table and table.link:
                 _rerun(what_if, key, recorded, replayed, space, has_older=False)
             elif other:
-                _put(what_if, key, other, space)
+                _put(what_if, key, rounding_as_recorded(other, recorded, key, space), space)
             elif what_if.changed.intersection(reads):
                 _rerun(what_if, key, recorded, replayed, space)
             else:
@@ -83,8 +84,10 @@ def _rerun(
     if not table.hop.sql:
         table = structs.replace(table, hop=as_sql_hop(recorded, key, space))
         what_if.assumptions.append(CARRIES_ROWS.format(job))
+    elif table.hop.rule:
+        what_if.assumptions.append(FOLLOWS_RULE.format(job))
     try:
-        _put(what_if, key, table, space)
+        _put(what_if, key, rounding_as_recorded(table, recorded, key, space), space)
     except Unproven as unproven:
         reason = f"{job} no longer runs. {unproven} {unproven.verdict.detail}".strip()
         if is_faulty(unproven) and table.hop:

@@ -5,7 +5,7 @@ from datetime import datetime
 from operator import attrgetter, itemgetter
 from typing import NamedTuple
 
-from django.db.models import Count
+from django.db.models import Count, Q
 from msgspec import UNSET, convert, structs
 
 from lineage_app.core.batches import grouped
@@ -250,8 +250,9 @@ def _add_hops(tables: dict[RunOutput, Table], inputs: dict[int, list[RunInput]])
     counts = dict(RunOutput.objects.filter(run__among=inputs).values_list("run").annotate(Count("pk")))
     hops = {output: _hop(output.run, counts.get(output.run_id, 0)) for output in tables}
     without_sql = [output for output, hop in hops.items() if not hop.sql]
-    direct = ColumnEdge.objects.filter(column_map__among={each.column_map_id for each in without_sql}, is_direct=True)
-    stated = direct.values_list("column_map", "source__name", "target__name", "subtype", "source__dataset")
+    own = ColumnEdge.objects.filter(column_map__among={each.column_map_id for each in without_sql})
+    used = own.filter(Q(is_direct=True) | Q(subtype="filter"))
+    stated = used.values_list("column_map", "source__name", "target__name", "subtype", "source__dataset", "is_direct")
     records = ItemEvidence.objects.filter(run_key__among={each.run.key for each in without_sql}).order_by("key")
     edges, evidence = grouped(stated, itemgetter(0)), grouped(records, attrgetter("run_key"))
     workbooks = set(workbook_outputs().filter(pk__among=[each.pk for each in without_sql if each.run.version.workbook]))
@@ -260,7 +261,9 @@ def _add_hops(tables: dict[RunOutput, Table], inputs: dict[int, list[RunInput]])
         if output in workbooks:
             hop.workbook = Workbook(output.snapshot, hop.parameters.get(PERIOD, ""))
         if not hop.sql:
-            hop.carried = _carried(edges[output.column_map_id], [read.dataset_id for read in inputs[output.run_id]])
+            direct = [edge[:-1] for edge in edges[output.column_map_id] if edge[-1]]
+            hop.filters = len(direct) < len(edges[output.column_map_id]) or UNSET
+            hop.carried = _carried(direct, [read.dataset_id for read in inputs[output.run_id]])
             hop.items = _items(evidence[output.run.key], output.run, tables[output])
     return list(hops.values())
 

@@ -14,7 +14,7 @@ from reviews.examination.outcomes import Progress
 from reviews.filings.models import FiledLine
 from reviews.filings.traced_files import filing_workspace
 from tieout_engine.digests import digest_of
-from tieout_engine.hops.single_hop import run_hop
+from tieout_engine.hops.single_hop import rounding_as_recorded, run_hop
 from tieout_engine.prover import prove
 from tieout_engine.sql.fingerprint import PERIOD, with_strings_replaced
 from tieout_engine.tags import TagKey
@@ -164,6 +164,7 @@ def _run_prior_logic(prior: FiledLine, line: FiledLine, as_they_were: Collection
         trace.tables[keys[key]] = table = structs.replace(table, hop=hop, is_stored=True)
         try:
             with filing_workspace(prior.filing_id, line.filing_id) as space:
+                trace.tables[keys[key]] = table = rounding_as_recorded(table, old, key, space)
                 table.snapshot = run_hop(trace, keys[key], space)
         except Unproven as unproven:
             raise Unproven(f"The prior {quoted(hop.job)} does not run on this period's data. {unproven}") from unproven

@@ -36,6 +36,10 @@ class Pairing:
 class Comparison:
     """Compares a result, with columns c0, c1… and `_row`, to an output. `columns` maps the output's to the result's."""
 
+    # SQL for `found_in`, on a row that only the result has and on one that only the output has.
+    labels = "'replay'", "'recorded output'"
+    tolerance_in_words = FLOAT_TOLERANCE
+
     def __init__(self, space: Workspace, result: str, output: Content, columns: Mapping[int, int]) -> None:
         self.space, self.result, self.output, self.columns = space, result, output, columns
         types = space.types(result)
@@ -54,15 +58,15 @@ class Comparison:
         """Matches the result's rows to the output's. With `order`, a result column, equal rows pair repeatably."""
         if not order and self._is_in_the_same_order():
             return Pairing(None)
-        return self._pair(self.floats, CLOSE, order or "_row")
+        return self._pair(self.floats, order=order or "_row")
 
     def differing(self, pairing: Pairing, *, is_exact: bool = False) -> dict[int, int]:
         """Returns in how many paired rows each column differs. With `is_exact`, floating point has no tolerance."""
-        ours, theirs = self._sides(self.floats)
+        ours, theirs = self._sides(self.floats, is_exact=is_exact)
         rows = f"{ours} a POSITIONAL JOIN {theirs} b"
         if pairing.table:
             rows = f"{pairing.table} p JOIN {ours} a ON a._row = p.result_row JOIN {theirs} b ON b._row = p._row"
-        same = {n: self._same([n], () if is_exact else self.floats, CLOSE) for n in self.columns}
+        same = {n: self._same([n], () if is_exact else self.floats) for n in self.columns}
         counts = self.space.row(
             f"SELECT {', '.join(f'count_if({each} IS NOT TRUE)' for each in same.values())} FROM {rows}"
         )
@@ -86,8 +90,8 @@ class Comparison:
         """Stores a sample of each side's unmatched rows as a file, and returns its digest."""
         sides = []
         for label, relation, own, other, columns in (
-            ("replay", self.result, "result_row", "_row", self.columns.values()),
-            ("recorded output", self.output.relation, "_row", "result_row", self.columns),
+            (self.labels[0], self.result, "result_row", "_row", self.columns.values()),
+            (self.labels[1], self.output.relation, "_row", "result_row", self.columns),
         ):
             shown = (
                 f"CAST(c{n} AS VARCHAR) AS {values.name(self.output.names[named])}"
@@ -95,29 +99,39 @@ class Comparison:
             )
             unmatched = f"_row IN (SELECT {own} FROM {pairing.table} WHERE {other} IS NULL)"
             sides.append(
-                f"(SELECT '{label}' AS found_in, {', '.join(shown)} FROM {relation} WHERE {unmatched} "
+                f"(SELECT {label} AS found_in, {', '.join(shown)} FROM {relation} WHERE {unmatched} "
                 f"ORDER BY ALL LIMIT {MAX_DIFFERENCES_KEPT // 2})"
             )
         draft = self.space.file(" UNION ALL ".join(sides))
         return self.space.keep(draft)
 
-    def _sides(self, loose: Sequence[int], order: str = "") -> list[str]:
+    def _tolerance(self, column: int) -> str:
+        """Returns SQL for how far a column in floating point may be out, with a place for its value."""
+        return CLOSE
+
+    def _loosely(self, value: str, kind: str, *, is_exact: bool) -> str:
+        """Returns SQL for a number as it is compared within a tolerance."""
+        return f"CAST({value} AS DOUBLE)"
+
+    def _sides(self, loose: Sequence[int], order: str = "", *, is_exact: bool = False) -> list[str]:
         """Returns both sides, with columns v0, v1… that can be compared, `_row`, and `_order` if it is asked for."""
         sides = []
         for side, relation in enumerate((self.result, self.output.relation)):
             columns = [f"{'_row' if side else order} AS _order"] if order else []
             for n, kinds in self.types.items():
                 name = f"c{n if side else self.columns[n]}"
-                value = (
-                    f"CAST({name} AS DOUBLE)" if n in loose else values.comparable(name, kinds[side], kinds[1 - side])
-                )
+                if n in loose:
+                    value = self._loosely(name, kinds[side], is_exact=is_exact)
+                else:
+                    value = values.comparable(name, kinds[side], kinds[1 - side])
                 columns.append(f"{value} AS v{n}")
             sides.append(f"(SELECT {', '.join([*columns, '_row'])} FROM {relation})")
         return sides
 
-    def _same(self, columns: Iterable[int], loose: Sequence[int], tolerance: str) -> str:
+    def _same(self, columns: Iterable[int], loose: Sequence[int], tolerance: str = "") -> str:
         def same(n: int) -> str:
-            is_close = f" OR (isfinite(a.v{n}) AND abs(a.v{n} - b.v{n}) <= {tolerance.format(f'a.v{n}')})"
+            most = (tolerance or self._tolerance(n)).format(f"a.v{n}")
+            is_close = f" OR (isfinite(a.v{n}) AND abs(a.v{n} - b.v{n}) <= {most})"
             return f"(a.v{n} IS NOT DISTINCT FROM b.v{n}{is_close if n in loose else ''})"
 
         return " AND ".join(map(same, columns)) or "TRUE"
@@ -126,12 +140,12 @@ class Comparison:
         """Returns whether the rows match by position. Large outputs that only filter usually do, and it is cheap."""
         ours, theirs = self._sides(self.floats)
         # A positional join has one thread, so each half of the columns gets a join of its own.
-        halves = (self._same(list(self.columns)[start::2], self.floats, CLOSE) for start in (0, 1))
+        halves = (self._same(list(self.columns)[start::2], self.floats) for start in (0, 1))
         rows = f"{ours} a POSITIONAL JOIN {theirs} b"
         counts = (f"SELECT count(*) FROM {rows} WHERE (a._row = b._row AND {same}) IS NOT TRUE" for same in halves)
         return not any(count for [count] in self.space.rows(" UNION ALL ".join(counts)))
 
-    def _pair(self, loose: Sequence[int], tolerance: str, order: str = "_row") -> Pairing:
+    def _pair(self, loose: Sequence[int], tolerance: str = "", order: str = "_row") -> Pairing:
         """Pairs the rows on all their values, numbering repeats. The `loose` columns match within the tolerance."""
         exact = [f"v{n}" for n in self.columns if n not in loose]
         keys = ", ".join([*(f"v{n}" for n in loose), "_order"])

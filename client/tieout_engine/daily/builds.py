@@ -13,7 +13,7 @@ MIN_DAYS = 3
 def earlier_state(trace: Trace, key: str) -> int | None:
     """Returns the index of the input that is the table's own earlier state, if its hop is a daily build."""
     table = trace.tables[key]
-    if not ((hop := table.run) and hop.sql and not hop.runs) or table.tag(TagKey.APPEND_ONLY):
+    if not ((hop := table.run) and hop.sql and not (hop.runs or hop.rule)) or table.tag(TagKey.APPEND_ONLY):
         return None
     own = [n for n, read in enumerate(hop.reads) if trace.tables[read.table].is_same_dataset(table)]
     return own[0] if len(own) == 1 and not trace.tables[hop.reads[own[0]].table].link else None
@@ -41,7 +41,7 @@ def staged_feeds(trace: Trace, builds: Collection[str]) -> set[str]:
     for reader, key in reads:
         if (reader in builds or reader in staged) and readers[key] == 1 and (hop := tables[key].run) and hop.sql:
             beside = (reader, *(read.table for read in hop.reads))
-            if not any(tables[each].is_same_dataset(tables[key]) for each in beside):
+            if not hop.rule and not any(tables[each].is_same_dataset(tables[key]) for each in beside):
                 staged.add(key)
     return staged
 

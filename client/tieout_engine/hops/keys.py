@@ -13,6 +13,9 @@ from tieout_engine.traces import Table
 from tieout_engine.verdicts import Check, Columns, Fault, HopProof, Status, Unproven, Verdict
 from tieout_engine.workspace import Workspace, on_failure
 
+# How OpenLineage's namespaces for topics start.
+_TOPICS = ("kafka", "pubsub")
+
 
 class KeyedHop:
     def __init__(self, source: Table, before: Content, target: Table, after: Content) -> None:
@@ -25,6 +28,7 @@ class KeyedHop:
         self.promised: set[int] = set()
         self._pair_columns()
         self.key = self._key(source, target)
+        self.claims_every_row = _claims_every_row(source, target)
 
     def measures(self, inputs: Sequence[Sequence[Measure]]) -> list[Measure]:
         columns = range(len(self.after.names))
@@ -42,9 +46,16 @@ class KeyedHop:
             self.found.checks[Check.KEYS] = False
             self._check_keys_are_unique(space)
             self._match(space, self.differences)
-            self._check_no_row_is_lost(space)
-            for column, count in self.altered(self.matches, self.found, space).items():
+            dropped = self._dropped_rows(space)
+            paired = f"(FROM {self.matches} WHERE _row IS NOT NULL)"
+            for column, count in self.altered(paired, self.found, space).items():
                 note_change(self.found, self.after.names[column], count, is_promised=True)
+            if dropped:
+                del self.found.checks[Check.KEYS]  # it never claimed to pass
+                raise Unproven(
+                    f"The code leaves out {counted(dropped, 'row')} of the input, and does not say which it means to. "
+                    "State its filter as a rule, and that is tested."
+                )
             self.found.checks[Check.KEYS] = True
             self.found.columns = Columns({column: [(0, source)] for column, source in self.carried.items()})
 
@@ -143,7 +154,8 @@ class KeyedHop:
             key = [copies[each] for each in self.before.positions(declared) if each in copies]
         if not declared:
             raise Unproven(
-                "The job has no SQL and its rows have no key. Tag the column that identifies a row `row_key`."
+                "The job has no SQL and its rows have no key. State its rule, or tag the column that identifies a row "
+                "`row_key`."
             )
         if len(key) != len(declared) or not self.carried.keys() >= set(key):
             raise Unproven("The job has no SQL, and its column lineage does not carry the key from input to output.")
@@ -168,13 +180,27 @@ class KeyedHop:
                 reason = f"The {word} has {counted(count, 'key')} repeated or empty, so rows cannot be matched."
                 raise Unproven(reason, status=Status.BROKEN, fault=Fault.LOGIC)
 
-    def _check_no_row_is_lost(self, space: Workspace) -> None:
+    def _dropped_rows(self, space: Workspace) -> int:
+        """Returns how many rows the code leaves out. Raises Unproven if it adds any, or claims to leave out none."""
         lost, added = space.row(f"SELECT count(*) - count(_row), count(*) - count(input_row) FROM {self.matches}")
         if lost or added:
             reason = f"Matched by key, the output lacks {counted(lost, 'row')} of the input, and has {added:,} more."
             if self.hop.output_count > 1 and not added:
                 raise Unproven(f"{reason} The run has other outputs, which may hold the rest.")
-            raise Unproven(reason, status=Status.BROKEN, fault=Fault.LOGIC)
+            if added or self.claims_every_row:
+                raise Unproven(reason, status=Status.BROKEN, fault=Fault.LOGIC)
+        return int(lost)
+
+
+def _claims_every_row(source: Table, target: Table) -> bool:
+    """Returns whether a hop says that it copies every row of its input.
+
+    An export does. So does a step of a stream, or a run whose column lineage has copies, unless that has a filter too.
+    """
+    assert target.hop
+    is_streamed = any(each.tag(TagKey.APPEND_ONLY) or each.namespace.startswith(_TOPICS) for each in (source, target))
+    is_a_copy = is_streamed or any(edge.is_copy for edge in target.hop.carried)
+    return bool(target.reconciliation_pk) or (is_a_copy and not target.hop.filters)
 
 
 def note_change(found: HopProof, column: str, rows: int, *, is_promised: bool) -> None:

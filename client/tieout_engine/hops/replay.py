@@ -1,6 +1,7 @@
 """Gets a hop's recorded SQL ready, and runs it where it can read its inputs and nothing else."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from datetime import timedelta
 from functools import partial
 from pathlib import Path
@@ -13,6 +14,7 @@ from tieout_engine.sql import stand_ins
 from tieout_engine.sql.dbt import inserting_by_name
 from tieout_engine.sql.dialects import to_duckdb
 from tieout_engine.sql.functions import Functions
+from tieout_engine.sql.halves import with_halves
 from tieout_engine.sql.parser import Declined, Relation, dialect_named, dialect_of, parse
 from tieout_engine.sql.scripts import plan_sql
 from tieout_engine.sql.windows import inline_named_windows
@@ -51,6 +53,8 @@ class Replay:
         written = Relation(table.name, output.names, output.types, table.other_names)
         sql = inserting_by_name(hop.sql, self.dialect, relations, written)
         self.translation = to_duckdb(sql, self.dialect, relations, hop.parameters, has_nan=has_nan)
+        if hop.rule and hop.rule.halves:
+            self.translation = replace(self.translation, sql=with_halves(self.translation.sql, hop.rule.halves))
         ask = partial(_ask, space)
         if not _catalogue:
             _catalogue.append(Functions.read(ask))

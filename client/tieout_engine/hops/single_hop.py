@@ -12,6 +12,7 @@ from tieout_engine.checks.output import count_differences
 from tieout_engine.hops.items import ItemHop
 from tieout_engine.hops.keys import KeyedHop
 from tieout_engine.hops.replay import Replay
+from tieout_engine.hops.rules import rounding
 from tieout_engine.hops.testers import open_hop, run_checks
 from tieout_engine.sql.parser import InvalidSql
 from tieout_engine.tables.cells import Cell, find_cells
@@ -47,6 +48,14 @@ def run_hop(trace: Trace, key: str, space: Workspace) -> str:
         replay = Replay(table, sources, inputs, output, space)
         draft = space.file(f"SELECT * FROM {replay.run(space, [])}")
         return DERIVED + space.keep(draft)
+
+
+def rounding_as_recorded(table: Table, recorded: Trace, key: str, space: Workspace) -> Table:
+    """Returns a table that is to be worked out by a stated rule, set to round as the code behind `key` was found to."""
+    before = recorded.tables[key].hop
+    if not (table.hop and table.hop.rule and before and before.rule and "round" in before.sql.lower()):
+        return table
+    return rounding(table, check_hop(recorded, key, space).halves)
 
 
 def _tables_of_hop(trace: Trace, key: str) -> list[Table]:

@@ -8,7 +8,7 @@ from tieout_engine.backends import values
 from tieout_engine.checks.determinism import DeterminismCheck, Doubts
 from tieout_engine.checks.nudge.check import NudgeResult, nudge
 from tieout_engine.checks.nudge.claims import Claim, NudgeInput
-from tieout_engine.checks.output import FLOAT_TOLERANCE, Comparison, Pairing
+from tieout_engine.checks.output import Comparison, Pairing
 from tieout_engine.digests import digest_of
 from tieout_engine.hops.replay import Replay
 from tieout_engine.sql import flows
@@ -30,6 +30,10 @@ _UNTRACEABLE = "Tieout could not take the SQL apart to follow its rows."
 class SqlHop:
     """Tests a hop by replaying its SQL. Making one raises Declined for SQL that is beyond tracing."""
 
+    comparison = Comparison
+    failed_to_run = "The SQL could not be run again on its snapshots."
+    note_of_difference = "Run again, {column} differs in {rows}."
+
     def __init__(
         self, table: Table, sources: Sequence[Table], inputs: Sequence[Content], output: Content, space: Workspace
     ) -> None:
@@ -40,7 +44,7 @@ class SqlHop:
         if table.hop.output_count != 1 and self.plan.target is None:
             raise Unproven("The run has one query and several outputs, so there is no telling which it fills.")
         # For each of the output's columns, the query's column that fills it.
-        self.filled_by = _align_columns(output, self.plan.result.columns)
+        self.filled_by = self._columns_filled(self.plan.result.columns)
         self.found = HopProof(Verdict(Status.PROVEN))
         self._evaluation: Evaluation | None = None
         # The replay's result, where its rows are in the recorded order.
@@ -56,10 +60,11 @@ class SqlHop:
     def measures(self, inputs: Sequence[Sequence[Measure]]) -> list[Measure]:
         """Returns the measures of the output's columns, given those of each input's."""
         self.units = Units(self.plan, inputs)
-        return [self.units.of[self.plan.result][source] for source in self.filled_by]
+        given = {n: self.units.of[self.plan.result][source] for n, source in self.filled_by.items()}
+        return [given.get(n, Measure(Unit.UNTAGGED)) for n in range(len(self.output.names))]
 
     def columns_behind(self, columns: set[int]) -> dict[int, set[int]]:
-        return flows.columns_behind(self.plan, {self.filled_by[column] for column in columns})
+        return flows.columns_behind(self.plan, {self.filled_by[n] for n in columns if n in self.filled_by})
 
     def test(self, space: Workspace) -> None:
         """Runs the checks that are the same for every line, and leaves what they found in `found`."""
@@ -135,8 +140,11 @@ class SqlHop:
             self._evaluation = self._in_order = None
         return nudge(subject, claims, space)
 
+    def _columns_filled(self, columns: list[str]) -> dict[int, int]:
+        return dict(enumerate(_align_columns(self.output, columns)))
+
     def _replayed(self, space: Workspace) -> str:
-        with on_failure("The SQL could not be run again on its snapshots." + self._hint()):
+        with on_failure(self.failed_to_run + self._hint()):
             table = self.replay.run(space, [self.output.path])
             if len(space.types(table)) != len(self.filled_by):
                 raise Unproven(_UNTRACEABLE)
@@ -145,7 +153,7 @@ class SqlHop:
 
     def _record_doubts(self, doubts: Doubts) -> None:
         """Records the doubts of the determinism check. Raises Unproven if no line could rest on the hop."""
-        measures, columns = self.units.of[self.plan.result], set(self.filled_by)
+        measures, columns = self.units.of[self.plan.result], set(self.filled_by.values())
         doubted = doubts.of_rows | doubts.of_values
         has_amounts = any(each.is_total or each.unit is Unit.MONEY for each in measures)
         is_lost = columns <= doubts.of_values.keys() or (has_amounts and columns <= doubted.keys())
@@ -159,12 +167,12 @@ class SqlHop:
 
     def _compared(self, replayed: str, doubts: Doubts, space: Workspace) -> tuple[Comparison, Pairing]:
         """Compares the replay with the output. A suspected column that differs is doubted, and compared no more."""
-        holding = {n: source for n, source in enumerate(self.filled_by) if source not in doubts.of_values}
-        pairing = (comparison := Comparison(space, replayed, self.output, holding)).pair()
+        holding = {n: source for n, source in self.filled_by.items() if source not in doubts.of_values}
+        pairing = (comparison := self.comparison(space, replayed, self.output, holding)).pair()
         firm = {n: source for n, source in holding.items() if source not in doubts.suspected}
         if pairing.is_complete or not firm or firm == holding:
             return comparison, pairing
-        if not (narrower := Comparison(space, replayed, self.output, firm).pair()).is_complete:
+        if not (narrower := self.comparison(space, replayed, self.output, firm).pair()).is_complete:
             return comparison, pairing
         differing = [holding[n] for n in comparison.differing(narrower) if n not in firm]
         doubts.of_values |= {source: doubts.suspected[source] for source in differing}
@@ -174,16 +182,16 @@ class SqlHop:
         self, replayed: str, comparison: Comparison, pairing: Pairing, doubts: Doubts, space: Workspace
     ) -> None:
         names, found = dict(enumerate(self.output.names)), self.found
-        filled = dict(enumerate(self.filled_by)) | {ROWS: ROWS}
+        filled = self.filled_by | {ROWS: ROWS}
         found.doubts = {names[n]: doubts.of_values[at] for n, at in filled.items() if at in doubts.of_values}
         found.doubts_of_rows = {
             names.get(n, ""): doubts.of_rows[at] for n, at in filled.items() if at in doubts.of_rows
         }
         if left_out := {n: at for n, at in filled.items() if at in doubts.of_values}:
-            for n, count in Comparison(space, replayed, self.output, left_out).differing(pairing).items():
-                found.notes.append(f"Run again, {quoted(names[n])} differs in {counted(count, 'row')}.")
+            for n, count in self.comparison(space, replayed, self.output, left_out).differing(pairing).items():
+                found.notes.append(self.note_of_difference.format(column=quoted(names[n]), rows=counted(count, "row")))
         if comparison.floats:
-            found.assumptions.append(f"Columns in floating point were matched {FLOAT_TOLERANCE}.")
+            found.assumptions.append(f"Columns in floating point were matched {comparison.tolerance_in_words}.")
             found.inexact = [names[n] for n in comparison.differing(pairing, is_exact=True)]
         if self.replay.time_zone is None and any(map(_loses_its_zone, comparison.types.values())):
             found.assumptions.append("The run states no time zone, and stores instants without one. They are in UTC.")
@@ -195,7 +203,7 @@ class SqlHop:
             return Pairing(None)
         if is_repeatable and self._repeatable and self._repeatable[:2] == (forward, self._used):
             return self._repeatable[2]
-        comparison = Comparison(space, forward.result, self.output, columns)
+        comparison = self.comparison(space, forward.result, self.output, columns)
         pairing = comparison.pair(order="_origin") if is_repeatable else comparison.pair()
         if not pairing.is_complete:
             raise Unproven(f"{_UNTRACEABLE} Evaluated step by step, it gives other rows than it does whole.")
@@ -210,11 +218,14 @@ class SqlHop:
         summary = f"SELECT count(*), sum(hash({', '.join(['_row', *(f'c{n}' for n in columns)])})) FROM "
         return space.row(summary + replayed) == space.row(summary + forward.result)
 
-    def _mismatch(self, comparison: Comparison, pairing: Pairing, doubts: Doubts, space: Workspace) -> Unproven:
-        reason = (
+    def _in_words(self, pairing: Pairing) -> str:
+        return (
             f"Run again, the SQL does not give the recorded output: {counted(pairing.only_in_result, 'row')} of the "
             f"replay and {counted(pairing.only_recorded, 'row')} of the recorded output have no match."
         )
+
+    def _mismatch(self, comparison: Comparison, pairing: Pairing, doubts: Doubts, space: Workspace) -> Unproven:
+        reason = self._in_words(pairing)
         if 0 < len(columns := comparison.mismatched_columns()) < len(comparison.columns):
             reason += f" They differ in {', '.join(quoted(self.output.names[n]) for n in columns[:5])}."
         differences = comparison.save_differences(pairing)

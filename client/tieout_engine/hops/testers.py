@@ -15,6 +15,7 @@ from tieout_engine.hops.items import ItemHop
 from tieout_engine.hops.keys import KeyedHop
 from tieout_engine.hops.links import LinkHop
 from tieout_engine.hops.matches import MatchedHop, Side
+from tieout_engine.hops.rules import RuleHop
 from tieout_engine.hops.sql import SqlHop
 from tieout_engine.hops.whole_versions import side_of
 from tieout_engine.sql import units
@@ -129,13 +130,13 @@ def open_hop(trace: Trace, key: str, content_of: Callable[[str], Content], space
     [output] = _contents([key], content_of, Fault.OUTPUT)
     inputs = _contents([read.table for read in table.hop.reads], content_of, Fault.INPUT)
     if table.hop.sql:
-        return SqlHop(table, sources, inputs, output, space)
+        return (RuleHop if table.hop.rule else SqlHop)(table, sources, inputs, output, space)
     if not inputs:
         raise Unproven("The run names no inputs and no SQL, so there is nothing to test its output against.")
     if table.hop.items:
         return ItemHop(list(map(HopSide, sources, inputs)), HopSide(table, output))
     if len(inputs) > 1 and not table.link:
-        raise Unproven("The job has several inputs and no SQL, so its rows can be followed only by item records.")
+        raise Unproven("The job has several inputs and no SQL. State its rule, or send its item records.")
     if table.is_streamed:
         return _open_stream(trace, key, content_of, space)
     return KeyedHop(sources[0], inputs[0], table, output)
@@ -164,7 +165,10 @@ def run_checks(hop: Tester, space: Workspace) -> HopProof:
         with on_failure("The hop could not be tested."):
             hop.test(space)
     except Unproven as unproven:
-        return HopProof(unproven.verdict, dict(hop.found.checks), units_digest=hop.found.units_digest)
+        found = hop.found
+        return HopProof(
+            unproven.verdict, dict(found.checks), units_digest=found.units_digest, is_of_rule=found.is_of_rule
+        )
     return hop.found
 
 

@@ -29,4 +29,6 @@ def evidence_digest(trace: Trace, key: str, stamp_of: Stamps) -> str:
     # A replay of SQL needs no key. What depends on `amount` tags is checked when its result is taken over.
     keys = [] if hop.sql else [sorted(each.tagged(TagKey.ROW_KEY)) for each in tables_of(trace, key)]
     records = list(map(stamp_of, hop.record_files))
-    return digest_of(ENGINE, logic, (hop.started_at, hop.ended_at), tables, keys, records)
+    return digest_of(
+        ENGINE, logic, (hop.started_at, hop.ended_at), tables, keys, records, bool(hop.rule), bool(hop.filters)
+    )

@@ -69,7 +69,7 @@ class Dependences:
             raise Unproven("Any column may bear on any other.")
         if isinstance(hop, SqlHop):
             made = linearity.of_plan(hop.plan, inputs)
-            return linearity.as_stored(made, dict(enumerate(hop.filled_by)), self._scales(key))
+            return linearity.as_stored(made, hop.filled_by, self._scales(key))
         self.assumptions.append(CARRIES_ROWS.format(quoted(table.hop.job)))
         return linearity.as_stored(inputs[0], hop.carried, self._scales(key))
 

@@ -92,3 +92,35 @@ def test_a_copy_without_lineage_that_changes_a_column_is_broken(bank):
         through_code(bank, "SELECT * REPLACE ('x' AS account) FROM entries", lineage=None, tags={})["status"]
         == "broken"
     )
+
+
+FILTER = "FROM entries WHERE kind <> 'void'"
+
+
+def test_code_that_only_leaves_rows_out_is_recorded_and_offered_a_rule(bank):
+    line = through_code(bank, FILTER, lineage=None, tags={})
+    assert (line["status"], line.rows, bank.findings()) == ("recorded", {}, [])
+    assert "leaves out 1 row of the input" in line["reason"]
+    assert "State its filter" in bank.people.engineer.browser.get(line.path).text
+
+
+@pytest.mark.parametrize(
+    ("namespace", "states_filter", "status"), [("warehouse", True, "recorded"), ("kafka://a", False, "broken")]
+)
+def test_a_stated_filter_takes_back_the_claim_to_copy_every_row_and_a_topic_makes_it(
+    bank, namespace, states_filter, status
+):
+    source = bank.source()
+    kept = bank.upload(bank.compute("kept", FILTER, source, lineage={"id": "entries.id"} if states_filter else None))
+    written, how = kept.mention(), [{"type": "INDIRECT", "subtype": "FILTER"}]
+    if states_filter:
+        origin = {"namespace": "warehouse", "name": "entries", "field": "kind", "transformations": how}
+        written["facets"]["columnLineage"]["dataset"] = [origin]
+    bank.send(*bank.events(written, source.mention(namespace=namespace)))
+    bank.sql("report", NET.format("kept"), kept)
+    assert bank.file("77.25")["status"] == status
+
+
+def test_code_that_leaves_rows_out_and_changes_a_copy_is_still_broken(bank):
+    line = through_code(bank, f"SELECT * REPLACE ('x' AS account) {FILTER}", lineage=None, tags={})
+    assert (line["status"], "differs in 3 rows" in line["reason"]) == ("broken", True)
