@@ -21,6 +21,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--version", required=True, help="the version that its runs will declare, such as a git hash")
     parser.add_argument("--reason", required=True, help="why the change is needed, for the risk officer")
     parser.add_argument("--sql", type=Path, metavar="FILE", help="the new SQL; leave it out for a job that is code")
+    parser.add_argument(
+        "--stated-rule",
+        action=argparse.BooleanOptionalAction,
+        help="the job is code, and the SQL states its rule (default: as in the job's last run)",
+    )
     parser.add_argument("--dialect", help="the SQL's dialect (default: that of the job's last run)")
     parser.add_argument(
         "--attach",
@@ -70,6 +75,7 @@ def run(asked: argparse.Namespace) -> int:
         "job": {"namespace": asked.namespace, "name": asked.job},
         "transform_version": asked.version,
         "sql": read_text(asked.sql) if asked.sql else None,
+        "stated_rule": asked.stated_rule,
         "parameters": asked.parameter and dict(asked.parameter),
         "attachments": [
             {"name": each.name, "content": base64.b64encode(read_bytes(each)).decode()} for each in asked.attach

@@ -7,7 +7,7 @@ from lineage_app.formats.events import DatasetMention, Edge, Event
 from tieout_engine.formats.nodes import Node
 from tieout_engine.formats.times import read_time
 
-JOIN, SPLIT, MANUAL_HOP, RETIRE = "join", "split", "manual_hop", "retire"
+JOIN, SPLIT, MANUAL_HOP, RETIRE, RULE = "join", "split", "manual_hop", "retire", "rule"
 
 
 def manual_run_id(correction_id: int) -> str:
@@ -30,6 +30,10 @@ def read_correction(document: dict[str, Any], *, received_at: datetime) -> Event
     event.job = root["job"].name()
     if kind == RETIRE:
         event.retires = True
+        return event
+    if kind == RULE:
+        rule: dict[str, object] = {name: root[name].text() for name in ("sql", "dialect", "approved_by")}
+        event.adds_rule = root["fingerprint"].text(), rule | {"proposal_id": root["id"].value}
         return event
     event.type, event.is_manual = "ABORT" if event.is_undone else "RUN_LOG", True
     event.run_id, event.time = manual_run_id(root["id"].value), read_time(root["done_at"].text(), field="done_at")[0]

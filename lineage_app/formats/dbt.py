@@ -25,6 +25,7 @@ from tieout_engine.formats.nodes import Node
 from tieout_engine.names import Field, Name
 from tieout_engine.sql.fingerprint import ENTITY, PERIOD
 from tieout_engine.sql.parser import sqlglot_dialect
+from tieout_engine.tags import STATED_RULE
 
 REPORT_LINE = "report_line"
 # Parameters for what a model does beside its SQL. As parameters, they are part of its version.
@@ -60,6 +61,8 @@ class Model(NamedTuple):
     incremental_settings: dict[str, str]
     # Those that its hooks and its custom materialization read.
     variables: set[str]
+    # It is Python, and `sql` is the rule in its `meta`.
+    states_rule: bool
 
 
 @dataclass
@@ -102,9 +105,9 @@ class Artifacts:
         for node in self._tables():
             if node["resource_type"].text() in ("model", "snapshot"):
                 is_sql = node["language"].text() != "python" and not is_microbatch(node)
-                sql = node["compiled_code"].text() if is_sql else ""
+                sql = node["compiled_code"].text() if is_sql else _rule(node)
                 reads_itself = _reads_itself(node, sql, dialect)
-                adds = reads_itself or "is_incremental" not in node["raw_code"].text()
+                adds = reads_itself or not is_sql or "is_incremental" not in node["raw_code"].text()
                 yield Model(
                     unique_id=node["unique_id"].text(),
                     name=node["name"].text(),
@@ -122,6 +125,7 @@ class Artifacts:
                     settings=self._settings(node, as_script=False),
                     incremental_settings=self._settings(node, as_script=True),
                     variables=self._hooks.variables(node, self._inputs(node)),
+                    states_rule=bool(_rule(node)),
                 )
 
     def table_names(self) -> list[str]:
@@ -141,7 +145,8 @@ class Artifacts:
 
     def _run(self, node: Node, result: Node, command: str) -> Iterator[Document]:
         invocation = self.results["metadata"]["invocation_id"].required_text()
-        sql = "" if node["language"].text() == "python" else (result["compiled_code"] or node["compiled_code"]).text()
+        rule = _rule(node)
+        sql = rule if node["language"].text() == "python" else (result["compiled_code"] or node["compiled_code"]).text()
         dialect, unknown = self.manifest["metadata"]["adapter_type"].text(), list(_unknown(node, sql))
         before, after = (self.frozen[moment][node["unique_id"].text()] for moment in ("before", "after"))
         inputs = [self._dataset(each, self._as_read(each)) for each in self._inputs(node)]
@@ -164,13 +169,16 @@ class Artifacts:
         run_facets |= {"processing_engine": self.frozen["engine"].value} if self.frozen["engine"] else {}
         if unknown:
             run_facets["extractionError"] = {"errors": [{"errorMessage": reason} for reason in unknown]}
-        tags = _stated(node) | ({SCOPE_TAG: "true"} if _is_tagged(node) else {})
+        tags = {key: value for key, value in _stated(node).items() if key != STATED_RULE}
+        tags |= ({SCOPE_TAG: "true"} if _is_tagged(node) else {}) | ({STATED_RULE: "true"} if rule else {})
         job_facets = {
             "dbt_node": {"unique_id": node["unique_id"].text()},
             "jobType": {"integration": "DBT", "jobType": node["resource_type"].text().upper()},
             "tags": {"tags": [{"key": key, "value": value} for key, value in tags.items()]},
         }
-        if version := self.frozen["version"].text() or ("" if sql else code_version(node, self.manifest)):
+        # With a rule, the model's own code is what is approved, and not each commit of the project.
+        version = "" if rule else self.frozen["version"].text()
+        if version := version or (code_version(node, self.manifest) if rule or not sql else ""):
             job_facets["sourceCodeLocation"] = {"version": version}
         if sql:
             job_facets["sql"] = {"query": sql, "dialect": dialect}
@@ -299,7 +307,14 @@ def _words(sql: str, dialect: str) -> list[str]:
 def _is_all_in_its_sql(node: Node) -> bool:
     is_plain = node["config"]["materialized"].text() in ("table", "view")
     is_known = is_plain or (incremental.is_incremental(node) and incremental.has_known_strategy(node))
-    return is_known and node["language"].text() != "python"
+    return is_known and (node["language"].text() != "python" or bool(_rule(node)))
+
+
+def _rule(node: Node) -> str:
+    """Returns the SQL that a Python model's `meta` states as its rule, if any."""
+    stated = (holder["meta"][STATED_RULE].value for holder in (node["config"], node))
+    rule = next((each.strip() for each in stated if isinstance(each, str)), "")
+    return rule if node["language"].text() == "python" else ""
 
 
 def _materialization(node: Node, *, as_script: bool) -> str:

@@ -142,6 +142,8 @@ class Event:
     joins: tuple[Name, Name] | None = None
     splits: tuple[Name, Name] | None = None
     retires: bool = False
+    # A version's fingerprint, and the rule that is stated for its code.
+    adds_rule: tuple[str, dict[str, object]] | None = None
     is_manual: bool = False
     is_undone: bool = False
 

@@ -3,10 +3,11 @@
 from datetime import datetime
 from typing import Any
 
-from lineage_app.formats.events import SNAPSHOT_NAME, DatasetMention, Event, Script
+from lineage_app.formats.events import SNAPSHOT_NAME, DatasetMention, Event, Script, Tag
 from lineage_app.formats.openlineage import read_fields, read_tags
 from tieout_engine.formats.nodes import Node
 from tieout_engine.formats.times import read_time
+from tieout_engine.tags import STATED_RULE
 from tieout_engine.text import quoted, storable
 
 _KNOWN = {
@@ -31,6 +32,7 @@ def read_run_log(document: dict[str, Any], *, received_at: datetime) -> Event:
         script=Script(root["sql"].text(), root["dialect"].text()) if root["sql"] else None,
         declared_version=root["transform_version"].required_text(),
         parameters={name: value.any_as_text() for name, value in root["parameters"].members() if value},
+        job_tags=(Tag(STATED_RULE, "", "true"),) if root[STATED_RULE].value is True else None,
         started_at=_time(root["started_at"]),
     )
     if not root["ended_at"]:

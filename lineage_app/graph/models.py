@@ -144,6 +144,7 @@ class TransformVersion(Keyed):
     stated_lineage = models.CharField(max_length=64, blank=True, help_text="Its digest, where it stands in for SQL.")
     states_rule = models.BooleanField(db_default=False, help_text="Its runs' SQL says what their code is meant to do.")
     added_rule = models.JSONField(null=True, help_text="The rule that a correction has stated for its code.")
+    corrected_at = models.DateTimeField(null=True, help_text="When a rule was last added, or revoked.")
     workbook = models.CharField(max_length=64, blank=True, db_default="", help_text="The digest of its logic.")
     parameters = models.JSONField()
 

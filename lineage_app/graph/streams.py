@@ -66,7 +66,8 @@ def is_plain_code(run: str = "") -> Q:
     """Returns a filter for runs that are tested by key alone, or for rows whose field `run` is such a run."""
     at = f"{run}__" if run else ""
     has_items = Exists(ItemEvidence.objects.filter(run_key=OuterRef(f"{at}key")))
-    return Q(**{f"{at}script": None, f"{at}is_manual": False, f"{at}conflicts": []}) & ~Q(has_items)
+    has_no_rule = Q(**{f"{at}version__added_rule__isnull": True})
+    return Q(**{f"{at}script": None, f"{at}is_manual": False, f"{at}conflicts": []}) & ~Q(has_items) & has_no_rule
 
 
 def batch_groups(dataset: Dataset, wanted: Q, snapshots: Collection[str] | None = None) -> list[BatchGroup]:

@@ -269,7 +269,7 @@ def _add_hops(tables: dict[RunOutput, Table], inputs: dict[int, list[RunInput]])
 
 
 def _hop(run: Run, output_count: int) -> Hop:
-    return Hop(
+    hop = Hop(
         run_pk=run.pk,
         run_id=run.run_id,
         job_pk=run.job_id,
@@ -288,6 +288,13 @@ def _hop(run: Run, output_count: int) -> Hop:
         engine=run.engine if run.script and run.engine.lower().startswith("duckdb ") else "",
         rule=Rule() if run.version.states_rule else UNSET,
     )
+    if added := run.version.added_rule:
+        hop.sql, hop.dialect, hop.rule = (
+            added["sql"],
+            added["dialect"],
+            Rule(added["proposal_id"], added["approved_by"]),
+        )
+    return structs.replace(hop, engine="") if hop.rule else hop
 
 
 def _ending(table: Table) -> Ending:

@@ -40,6 +40,7 @@ class RunLogSerializer(serializers.Serializer[Any]):
     parameters = serializers.DictField()
     sql = serializers.CharField(required=False)
     dialect = serializers.CharField(required=False)
+    stated_rule = serializers.BooleanField(required=False, help_text="The job is code, and `sql` states its rule.")
     started_at = serializers.DateTimeField(required=False)
     ended_at = serializers.DateTimeField(required=False, help_text="By default, the time of receipt.")
 

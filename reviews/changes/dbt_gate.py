@@ -177,7 +177,7 @@ def _feeding_a_line(models: list[Model], table_keys: Mapping[str, set[str]]) -> 
 def _label(build: _Build, given: str) -> str:
     """Returns the version that the model's next run will declare."""
     follows_code = build.run and build.run.declared_version.startswith(dbt_code.PREFIX)
-    return (follows_code and build.model.code_version) or given
+    return ((follows_code or build.model.states_rule) and build.model.code_version) or given
 
 
 def _reported_versions(
@@ -195,7 +195,9 @@ def _reported_versions(
     forms = [(model.sql, inputs, model.settings)]
     if model.as_incremental and has_snapshots:
         forms.insert(0, (model.as_incremental, inputs + outputs, model.incremental_settings))
-    of_job = partial(logic_from, job=job, label=_label(build, label), last_runs=last_runs)
+    of_job = partial(
+        logic_from, job=job, label=_label(build, label), states_rule=model.states_rule, last_runs=last_runs
+    )
     version = partial(of_job, dialect=model.dialect, outputs=outputs)
     logics = [version(sql=sql, inputs=read, parameters={**parameters, **settings}) for sql, read, settings in forms]
     # dbt's events alone list other inputs, and no variables. Nor do they show settings, so they vouch for none.

@@ -40,6 +40,7 @@ def _texts(revision: Entry) -> dict[str, str]:
     return {
         "Version": logic.label,
         "SQL": logic.sql,
+        "Stated rule": "The SQL states the rule of code." if logic.states_rule else "",
         "Dialect": logic.dialect,
         "Inputs": "\n".join(map(label, logic.inputs)),
         "Outputs": "\n".join(map(label, logic.outputs)),

@@ -32,6 +32,7 @@ _input = partial(form_field, NewChangeSerializer)
 class ChangeForm(ReasonForm):
     label = _input("transform_version", label="Version", help_text="As its runs will declare it: a git hash.")
     sql = _input("sql", label="SQL", widget=forms.Textarea({"rows": 14, "class": "mono", "spellcheck": "false"}))
+    states_rule = forms.BooleanField(label="The job is code, and the SQL states its rule", required=False)
     ticket = _input("ticket")
     fallback_plan = _input("fallback_plan")
     is_emergency = _input("emergency")
@@ -46,20 +47,21 @@ class ChangeForm(ReasonForm):
         required=False,
     )
 
-    field_order = ["label", "sql", "reason", "ticket", "fallback_plan", "attachments", "is_emergency"]
+    field_order = ["label", "sql", "states_rule", "reason", "ticket", "fallback_plan", "attachments", "is_emergency"]
     SELDOM_CHANGED = ("dialect", "inputs", "outputs", "parameters", "relative_dates")
 
     def __init__(self, start: Logic, data: Any, files: Any, *, initial: dict[str, Any]) -> None:
         start = start.masked
         texts = {side: "\n".join(map(" | ".join, getattr(start, side))) for side in ("inputs", "outputs")}
         texts["parameters"] = "\n".join(map(" = ".join, start.parameters.items()))
-        shown = {"sql": start.sql, "dialect": start.dialect, "relative_dates": start.relative_dates}
+        shown: dict[str, Any] = {"sql": start.sql, "dialect": start.dialect, "relative_dates": start.relative_dates}
+        shown["states_rule"] = start.states_rule
         self.start = start
         super().__init__(data, files, initial={**shown, **texts, **initial})
 
     def arguments(self) -> dict[str, Any]:
         typed = super().arguments()
-        version = {name: typed.pop(name) for name in ("label", "sql", *self.SELDOM_CHANGED)}
+        version = {name: typed.pop(name) for name in ("label", "sql", "states_rule", *self.SELDOM_CHANGED)}
         # A browser sends CRLF, which inside a string literal would make another version.
         version["sql"] = version["sql"] if "\r\n" in self.start.sql else version["sql"].replace("\r\n", "\n")
         version["parameters"] = dict(version["parameters"])

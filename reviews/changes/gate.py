@@ -71,7 +71,8 @@ def ask_gate_for_each(versions: Sequence[Logic], *, entering_scope: Collection[N
             return decided
         reasons = ["The job is in regulatory scope, and nobody has approved this version. Propose a change."]
         if not logic.sql and (run := last_runs().get(logic.job)) and run.script:
-            reasons.append("The job runs SQL, so send that: a label alone is not trusted.")
+            has = "states a rule" if run.version.states_rule else "runs SQL"
+            reasons.append(f"The job {has}, so send that: a label alone is not trusted.")
         return GateAnswer(logic.fingerprint, reasons, needs_approval=True)
 
     return list(map(answer, versions, keys, in_scope))

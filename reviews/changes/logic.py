@@ -20,7 +20,7 @@ from tieout_engine.traces import Workbook
 
 UNKNOWN_JOB = "No event has named this job. Check its namespace and its spelling, and name its outputs."
 UNKNOWN_LOGIC = (
-    "It has no SQL and declares no version, so no approval can cover it. Have the job send its SQL, or its version "
+    "It runs no SQL and declares no version, so no approval can cover it. Have the job send its SQL, or its version "
     "in the sourceCodeLocation facet, as Tieout's client does."
 )
 _DAY = timedelta(days=1)
@@ -81,7 +81,7 @@ class Logic(Struct, frozen=True):
     @property
     def is_known(self) -> bool:
         """Whether it has SQL, a workbook or a label. Without any, edited code would have the same fingerprint."""
-        return self.can_run or bool(self.label.strip())
+        return (self.can_run and not self.states_rule) or bool(self.label.strip())
 
     @property
     def can_run(self) -> bool:
@@ -123,7 +123,8 @@ class Logic(Struct, frozen=True):
 
 def has_known_logic(run: Run) -> bool:
     """Returns the run's `Logic.is_known`, without reading its datasets."""
-    return bool(run.script_id or run.declared_version.strip() or (run.version.workbook and run.outputs.count() == 1))
+    runs_sql = run.script_id and not run.version.states_rule
+    return bool(runs_sql or run.declared_version.strip() or (run.version.workbook and run.outputs.count() == 1))
 
 
 def last_run(job: Name, **wanted: str) -> Run | None:
@@ -165,6 +166,7 @@ def logic_from(
     outputs: Sequence[Name] | None = None,
     parameters: Mapping[str, str] | None = None,
     relative_dates: Sequence[str] = (),
+    states_rule: bool | None = None,
     last_runs: Mapping[Name, Run] | None = None,
 ) -> Logic:
     """Returns a version of a job, with what is not given as in its last run, or for code its last under this label.
@@ -187,7 +189,7 @@ def logic_from(
         outputs=last.outputs if outputs is None else sorted(set(outputs)),
         parameters=last.parameters if parameters is None else free | dict(parameters),
         stated_lineage="" if sql else last.stated_lineage,
-        states_rule=bool(sql) and last.states_rule,
+        states_rule=bool(sql) and (last.states_rule if states_rule is None else states_rule),
         relative_dates=sorted(set(relative_dates)),
     )
     if not logic.is_known:

@@ -52,6 +52,11 @@ class VersionSerializer(serializers.Serializer[Any]):
         help_text="Empty for a job that is code.",
     )
     dialect = serializers.CharField(max_length=100, required=False, allow_blank=True, allow_null=True)
+    stated_rule = serializers.BooleanField(
+        required=False,
+        allow_null=True,
+        help_text="The job is code, and `sql` states its rule. By default, as in its last run.",
+    )
     inputs = _datasets()
     outputs = _datasets()
     parameters = ParametersField(required=False, allow_null=True)
@@ -63,7 +68,7 @@ class VersionSerializer(serializers.Serializer[Any]):
         }
         given |= {side: [Name(**each) for each in given[side]] for side in ("inputs", "outputs") if side in given}
         job, label = Name(**given.pop("job")), given.pop("transform_version")
-        logic = logic_from(job=job, label=label, **given)
+        logic = logic_from(job=job, label=label, states_rule=given.pop("stated_rule", None), **given)
         return {**super().validate(attrs), "logic": logic}
 
 
@@ -125,6 +130,7 @@ class ChangeSerializer(ProposalDetailSerializer):
     job = NameSerializer(source="change.candidate.logic.job")
     transform_version = serializers.CharField(source="change.candidate.logic.label")
     sql = serializers.CharField(source="change.candidate.logic.sql")
+    stated_rule = serializers.BooleanField(source="change.candidate.logic.states_rule")
     fingerprint = serializers.CharField(source="change.candidate.fingerprint")
     ticket = serializers.CharField(source="change.ticket")
     fallback_plan = serializers.CharField(source="change.fallback_plan")
@@ -136,7 +142,7 @@ class ChangeSerializer(ProposalDetailSerializer):
     class Meta(ProposalDetailSerializer.Meta):
         model = Proposal
         fields = [*ProposalDetailSerializer.Meta.fields, "job", "transform_version", "sql", "fingerprint", "ticket"]
-        fields += ["fallback_plan", "emergency", "checks", "impact", "unmeasured"]
+        fields += ["stated_rule", "fallback_plan", "emergency", "checks", "impact", "unmeasured"]
 
 
 class ScopeSubjectSerializer(serializers.Serializer[Any]):

@@ -92,7 +92,7 @@ class PackContents:
     def approved_logic(self) -> list[Proposal]:
         """The approvals and declarations that the runs rest on today, and the approvals when the filing was signed."""
         ids = {each.proposal_id for each in self.approvals.values()}
-        ids.update(each.proposal_id for table in self._tables() if table.hop for each in table.hop.declared)
+        ids.update(*(table.hop.proposal_ids for table in self._tables() if table.hop))
         for content in Payload.objects.filter(pk__in=[each.entry_id for each in self.binder.signatures]):
             then = msgspec.json.decode(content.content)["approvals"]
             ids.update(then[run_id] for run_id in self.run_pks.keys() & then.keys())

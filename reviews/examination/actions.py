@@ -26,7 +26,7 @@ STUDIES_KEPT = timedelta(days=90)
 @transaction.atomic
 def request_study(digest: str, question: Question) -> Study:
     """Queues a question for a worker. It decides and discloses nothing, so it has no entry in the journal."""
-    Study.objects.filter(asked_at__lt=timezone.now() - STUDIES_KEPT).delete()
+    Study.objects.filter(~Study.IS_RULE_TRIAL, asked_at__lt=timezone.now() - STUDIES_KEPT).delete()
     study = Study(digest, msgspec.json.encode(question).decode())
     afresh = ["outcome_json", "done", "total", "asked_at"]
     Study.objects.bulk_create([study], update_conflicts=True, unique_fields=["digest"], update_fields=afresh)

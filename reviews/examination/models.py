@@ -11,7 +11,7 @@ from django.utils import timezone
 from lineage_app.core.database.fields import MoneyField
 from lineage_app.core.database.models import BaseModel
 from lineage_app.journal.models import Act, Entry, Evidence
-from reviews.examination.outcomes import Outcome, Question
+from reviews.examination.outcomes import Outcome, Question, Topic
 from reviews.filings.models import FiledLine
 from tieout_engine.traces import Trace
 
@@ -29,6 +29,9 @@ class Study(BaseModel):
     done = models.PositiveIntegerField(default=0)
     total = models.PositiveIntegerField(default=0)
     asked_at = models.DateTimeField(default=timezone.now, db_index=True)
+
+    # Such a study alone knows of its file of rows, so it is kept until evidence next expires.
+    IS_RULE_TRIAL = models.Q(question_json__startswith=f'{{"topic":"{Topic.RULE}"')
 
     class Meta:
         verbose_name_plural = "studies"

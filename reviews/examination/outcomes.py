@@ -9,7 +9,7 @@ from msgspec import Struct, field
 
 from lineage_app.proofs.rows.queries import Subtotal
 from tieout_engine.traces import Table, Trace
-from tieout_engine.verdicts import Verdict
+from tieout_engine.verdicts import HopProof, Verdict
 
 # Told how many steps are done, and how many there are.
 Progress = Callable[[int, int], None]
@@ -23,6 +23,7 @@ class Topic(StrEnum):
     FORWARD = "forward"
     COLUMNS = "columns"
     BREAKDOWN = "breakdown"
+    RULE = "rule"
 
 
 class Transaction(Struct, frozen=True):
@@ -57,6 +58,8 @@ class Question(Struct):
     reader: int | None = None
     sources: list[Table] = []
     by: Grouping | None = None
+    # One run, with the rule to try on it.
+    trace: Trace | None = None
 
 
 class Suggestion(Struct):
@@ -156,3 +159,10 @@ class Outcome(Struct):
     has_prior_failed: bool = False
     # The breakdown's column has inherited personal data.
     is_masked: bool = False
+    # What a rule gives for each of a run's outputs, by its key.
+    hops: dict[str, HopProof] = {}
+
+    @property
+    def differences(self) -> list[str]:
+        """The derived files of the rows on which a rule disagrees."""
+        return [each.verdict.differences for each in self.hops.values() if each.verdict.differences]

@@ -20,7 +20,7 @@ from reviews.filings.queries import require_traced
 from tieout_engine.answers import file_of
 from tieout_engine.digests import digest_of
 from tieout_engine.tags import TagKey
-from tieout_engine.verdicts import Status, Unproven
+from tieout_engine.verdicts import Fault, Status, Unproven
 
 # Raise it when the same question could get another outcome.
 METHOD = 7
@@ -49,7 +49,7 @@ def outcome_for_lines(
 
 def outcome_of(question: Question, *also_rests_on: object) -> Outcome:
     """Returns the question's outcome. Raises InProgress until there is one, or WrongState if there can be none."""
-    digest = digest_of(METHOD, question, *also_rests_on)
+    digest = digest_for(question, *also_rests_on)
     study = Study.objects.filter(pk=digest).first()
     if study is None or _is_stale(study):
         study = actions.request_study(digest, question)
@@ -59,6 +59,10 @@ def outcome_of(question: Question, *also_rests_on: object) -> Outcome:
     if refusal := study.outcome.refusal:
         raise WrongState(refusal.reason)
     return study.outcome
+
+
+def digest_for(question: Question, *also_rests_on: object) -> str:
+    return digest_of(METHOD, question, *also_rests_on)
 
 
 def log_if_failed(unproven: Unproven) -> bool:
@@ -72,6 +76,9 @@ def log_if_failed(unproven: Unproven) -> bool:
 def _is_stale(study: Study) -> bool:
     if study.outcome is None:
         return False
-    if (study.outcome.refusal or study.outcome.has_prior_failed) and study.asked_at < timezone.now() - REFUSALS_KEPT:
+    was_stopped = any(each.verdict.fault == Fault.LIMIT for each in study.outcome.hops.values())
+    has_failed = study.outcome.refusal or study.outcome.has_prior_failed or was_stopped
+    if has_failed and study.asked_at < timezone.now() - REFUSALS_KEPT:
         return True
-    return not all(store.derived_path(file_of(file.answer)).exists() for file in study.outcome.files.values())
+    files = [*(file_of(file.answer) for file in study.outcome.files.values()), *study.outcome.differences]
+    return not all(store.derived_path(file).exists() for file in files)

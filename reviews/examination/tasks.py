@@ -7,7 +7,7 @@ from lineage_app.accounts.models import User
 from lineage_app.core.work.leases import HeldLease
 from lineage_app.core.work.models import Work
 from lineage_app.core.work.registry import Blocks, handles
-from lineage_app.proofs.rows.engine import on_failure
+from lineage_app.proofs.rows.engine import on_failure, workspace
 from reviews.examination import grouped_rows, hop_rows, movements, reconciled_rows, suggestions, transactions
 from reviews.examination.actions import STUDY
 from reviews.examination.models import Study
@@ -16,6 +16,7 @@ from reviews.examination.studies import log_if_failed
 from reviews.filings.models import FiledLine, LineProof
 from reviews.filings.queries import rows_versions
 from tieout_engine.errors import Refused
+from tieout_engine.hops.single_hop import check_hop
 from tieout_engine.verdicts import Status, Unproven, Verdict
 
 
@@ -50,6 +51,9 @@ def _is_current(question: Question) -> bool:
 def _answer(question: Question, progress: Progress) -> Outcome | None:
     if question.topic == Topic.COLUMNS:
         return suggestions.suggest(question.sources, progress)
+    if trace := question.trace:
+        with workspace() as space:
+            return Outcome(hops={key: check_hop(trace, key, space) for key, each in trace.tables.items() if each.hop})
     ids = [line for line, _ in question.lines]
     if question.transaction and question.reader:
         try:

@@ -66,6 +66,11 @@ class ConstantSerializer(serializers.Serializer[Any]):
     rows = serializers.IntegerField(help_text="How many rows or groups it applied to.")
 
 
+class StatedRuleSerializer(MaskedFields):
+    sql = serializers.CharField()
+    proposal = serializers.IntegerField(source="rule.proposal_id", allow_null=True, help_text="That added it, if any.")
+
+
 class HopSerializer(MaskedFields, VerdictSerializer):
     run_id = serializers.CharField(source="hop.run_id")
     run_count = serializers.IntegerField(help_text="How many runs of this version it stands for. `run_id` is the last.")
@@ -73,6 +78,7 @@ class HopSerializer(MaskedFields, VerdictSerializer):
     transform_version = serializers.CharField(source="hop.declared_version")
     fingerprint = serializers.CharField(source="hop.fingerprint")
     parameters = serializers.DictField(child=serializers.CharField(), source="hop.parameters")
+    stated_rule = StatedRuleSerializer(allow_null=True, help_text="Set for code whose output is tested against a rule.")
     checks = serializers.DictField(child=serializers.BooleanField(), source="proof.checks")
     approval = ApprovalSerializer(allow_null=True)
     declared = DeclaredSerializer(many=True, source="hop.declared")

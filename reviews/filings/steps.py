@@ -78,7 +78,19 @@ class HopStep(Step):
             return counted(len(self.hop.runs), "run")
         if self.hop.is_manual:
             return "By hand"
+        if self.hop.rule:
+            return "Code with a rule"
         return "SQL" if self.hop.sql else "Code"
+
+    @property
+    def stated_rule(self) -> Hop | None:
+        return self.hop if self.hop.rule else None
+
+    @property
+    def could_state_a_rule(self) -> bool:
+        """Whether it is code that is not proven, and that a rule might prove."""
+        is_code = self.table.run and not (self.hop.sql or self.hop.is_manual)
+        return bool(is_code) and self.status in (Status.RECORDED, Status.BROKEN)
 
     @property
     def doubts(self) -> dict[str, str]:

@@ -51,7 +51,7 @@ def job(request: HttpRequest, job_id: int) -> HttpResponseBase:
     context = {
         "job": shown,
         **graph_context(request, Node(True, shown.pk)),
-        "latest": shown.runs.select_related("script").order_by("first_event_at").last(),
+        "latest": shown.runs.select_related("script", "version").order_by("first_event_at").last(),
         "reads": Dataset.objects.filter(pk__among=flows_of([shown.pk])[shown.pk].inputs).order_by("name"),
         "writes": Dataset.objects.filter(writers__job=shown).order_by("name"),
         "corrections": corrections_of(reader, shown),

@@ -35,11 +35,13 @@ def run(request: HttpRequest, run_id: int) -> HttpResponseBase:
     outputs = list(shown.outputs.select_related("dataset", "column_map").order_by("id"))
     standing = Standing.objects.filter(run=shown).first()
     unknown = (masker().text(reason) for output in outputs for reason in output.column_map.unknown)
+    logic = {"sql": shown.script.sql, "dialect": shown.script.dialect} if shown.script else shown.version.added_rule
     context = {
         "run": shown,
         "pipelines": visible_pipelines(signed_in(request)).filter(run_key=shown.key)[:20],
         "correction": correction_behind(shown),
-        "in_words": in_words(masker().text(shown.script.sql), shown.script.dialect) if shown.script else (),
+        "logic": logic,
+        "in_words": in_words(masker().text(logic["sql"]), logic["dialect"]) if logic else (),
         "unknown": list(dict.fromkeys(unknown)),
         "parent": shown.parent_run_id and Run.objects.named([shown.parent_run_id]).select_related("job").first(),
         "is_in_scope": standing is not None,

@@ -215,3 +215,23 @@ def test_a_larger_project_takes_no_more_queries(bank, desk, people):
         return len(captured)
 
     assert queries(1) == queries(4)
+
+
+def test_a_python_models_rule_and_its_code_are_each_part_of_its_version(bank, desk, people):
+    def project(rule="select * from postings", code=PYTHON["raw_code"]):
+        python = PYTHON | {"raw_code": code, "config": {"meta": {"stated_rule": rule}}, "tags": ["regulatory_scope"]}
+        return manifest(NODES | dict([node(KEPT, ["seed.bank.postings"], name="kept", **python)]))
+
+    def is_allowed(**edits):
+        body = {"manifest": project(**edits), "transform_version": "another commit"}
+        answers = people.engineer.api("POST", "/gate/dbt", body).json()["results"]
+        return next(each["allowed"] for each in answers if each["model"] == "kept")
+
+    results = [{"unique_id": KEPT, "status": "success", "timing": [TIMES]}]
+    built = Node({"metadata": {"invocation_id": "i1"}, "args": {"which": "build"}, "results": results})
+    frozen = Node({"version": "a commit"})
+    bank.send(*Artifacts(Node(project()), built, frozen=frozen, namespace=NAMESPACE, job_namespace="dbt").events())
+    desk.baseline()
+    assert is_allowed()
+    assert not is_allowed(rule="select * from postings where id > 5")
+    assert not is_allowed(code="def model(dbt, session): pass")

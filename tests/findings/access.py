@@ -10,7 +10,7 @@ from lineage_app.proofs.replays.models import Replay
 ANYONE = set(Role.values)
 GET_BY_ANYONE = [
     *("findings", "finding", "api-findings", "api-finding"),
-    *("replays", "replay", "filing-replays", "api-replays", "api-filing-replays"),
+    *("replays", "replay", "last-replay", "filing-replays", "api-replays", "api-filing-replays"),
     *("reconciliations", "reconciliation", "api-reconciliations", "api-reconciliation"),
 ]
 ROWS = ("api-replay-differences", "api-reconciliation-differences")

@@ -122,3 +122,25 @@ def test_a_failed_test_blocks_a_proven_line_although_it_passes_when_it_is_run_ag
     ]
     [finding] = live.get("/findings?state=open&kind=quality_failed", token)["results"]
     assert finding["blocking"]
+
+
+PYTHON_MODEL = """
+def model(dbt, session):
+    dbt.config(materialized="table", meta={"stated_rule": "SELECT * FROM postings WHERE amount <> 0"})
+    return dbt.ref("postings").filter("NOT amount = 0")
+"""
+
+
+@pytest.mark.one_database
+def test_a_python_model_is_proven_by_the_rule_in_its_meta(live, tmp_path):
+    token = live.token("python", "engineer", "preparer")
+    project = DbtProject(tmp_path, live, token)
+    (project.folder / "models/nonzero.py").write_text(PYTHON_MODEL)
+    report = project.folder / "models/call_report_rc.sql"
+    report.write_text(report.read_text().replace("ref('postings')", "ref('nonzero')"))
+    project.run("tieout-client dbt build", "2026-09-30")
+    project.run("tieout-client flush")
+    filing = file_deposits(live, token)
+    assert proven_rows(live, token, filing) == DEPOSITS
+    [hop] = [each for each in live.get(f"{filing}/lines/RCON2200", token)["hops"] if each["stated_rule"]]
+    assert (".nonzero" in hop["job"]["name"], hop["transform_version"].startswith("dbt-code.")) == (True, True)

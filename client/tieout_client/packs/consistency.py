@@ -20,7 +20,7 @@ from tieout_client.packs.rows import Rows
 from tieout_engine import money
 from tieout_engine.bridges import line_verdict
 from tieout_engine.threads import second_thread
-from tieout_engine.traces import Declared, Table
+from tieout_engine.traces import Declared, Hop, Table
 from tieout_engine.verdicts import Status, weakest
 
 _STATUSES: tuple[str, ...] = tuple(Status)
@@ -168,6 +168,8 @@ class Pack:
     def _check_declarations(self, line: Line) -> None:
         for hop in (table.hop for table in line.trace.tables.values() if table.hop):
             version = {"job": {"namespace": hop.job_namespace, "name": hop.job}, "fingerprint": hop.fingerprint}
+            if hop.rule and (added := hop.rule.proposal_id):
+                self._check_rule(added, version, hop, line.code)
             for each in hop.declared:
                 if each.kind == "parent":
                     self._check_parent(each, line.code)
@@ -175,6 +177,13 @@ class Pack:
                     stated = version | {"kind": each.kind, "subject": each.subject, "value": each.value}
                     is_same = all(asked[name] == value for name, value in stated.items())
                     require(is_same, f"A declaration behind line {line.code} is not the one that was approved.")
+
+    def _check_rule(self, number: int, version: Document, hop: Hop, code: str) -> None:
+        if asked := self._as_approved(number, "mend", code):
+            stated = version | {"kind": "rule", "transform_version": hop.declared_version}
+            is_same = all(asked.get(name) == value for name, value in stated.items())
+            is_same &= (asked.get("sql"), asked.get("dialect")) == (hop.sql, hop.dialect)
+            require(is_same, f"A rule behind line {code} is not the one that was approved for its version.")
 
     def _check_parent(self, parent: Declared, code: str) -> None:
         if asked := self._as_approved(parent.proposal_id, "parent", code):

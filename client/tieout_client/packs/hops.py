@@ -93,7 +93,10 @@ def _check_run(reported: ReportedRun, hop: Hop, output: Table, inputs: list[Tabl
     for table in inputs:
         is_read = reported.names_of(table.snapshot, is_output=False)
         require(is_read, f"{lacking} names that snapshot of {table.name} as its input.")
-    require(not hop.sql or (hop.sql, hop.dialect) in reported.scripts, f"{lacking} has that SQL.")
+    if hop.rule:
+        require(hop.declared_version in reported.versions, f"{lacking} declares that version of the code.")
+        require(_is_added(hop) or reported.states_rule, f"{lacking} calls its SQL a stated rule.")
+    require(not hop.sql or _is_added(hop) or (hop.sql, hop.dialect) in reported.scripts, f"{lacking} has that SQL.")
     for name, value in hop.parameters.items():
         require((name, value) in reported.parameters, f"{lacking} has that value of the parameter {name}.")
 
@@ -106,4 +109,11 @@ def left_out_of_trace(reported: ReportedRun, hop: Hop, output: Table, inputs: li
             return f"an input snapshot of {name}"
     if output.snapshot not in reported.snapshots_by_name(is_output=True).get(output.name, {output.snapshot}):
         return f"another snapshot of {output.name}"
-    return "SQL" if reported.scripts and not hop.sql else ""
+    if reported.states_rule and hop.sql and not hop.rule:
+        return "the tag stated_rule"
+    return "SQL" if reported.scripts and (_is_added(hop) or not hop.sql) else ""
+
+
+def _is_added(hop: Hop) -> bool:
+    """Returns whether its rule comes from a correction, against which it is checked, and not from its events."""
+    return bool(hop.rule and hop.rule.proposal_id)

@@ -47,6 +47,7 @@ def prove_again(pack: Pack) -> list[str]:
         *_engines(pack),
         *refusals,
         *(f"Assumed: {each}" for each in assumptions),
+        *_added_rules(merged.trace),
         *_on_trust(premises),
         *_sources(premises),
         *of_blanks,
@@ -57,6 +58,12 @@ def prove_again(pack: Pack) -> list[str]:
     if refusals:
         raise BadPack(f"{counted(len(refusals), 'line')} that it calls proven could not be proven again.", told)
     return told
+
+
+def _added_rules(trace: Trace) -> list[str]:
+    hops = (hop for table in trace.tables.values() if (hop := table.hop))
+    added = {(hop.job, hop.rule.proposal_id) for hop in hops if hop.rule and hop.rule.proposal_id}
+    return [f"The rule of {job} is not in its events. Correction {number} added it." for job, number in sorted(added)]
 
 
 def _compare(pack: Pack, line: Line, proof: CellProof, other_rows: str | None) -> None:

@@ -91,9 +91,9 @@ class Line(Struct):
 
     @property
     def proposals(self) -> set[int]:
-        """Returns the numbers of the line's adjustments and declarations."""
-        declared = (each for table in self.trace.tables.values() if table.hop for each in table.hop.declared)
-        return {each.proposal_id for each in self.adjustments} | {each.proposal_id for each in declared}
+        """Returns the numbers of the line's adjustments, declarations and added rules."""
+        of_hops = (table.hop.proposal_ids for table in self.trace.tables.values() if table.hop)
+        return {each.proposal_id for each in self.adjustments}.union(*of_hops)
 
     @property
     def bridge(self) -> list[Part]:

@@ -95,6 +95,8 @@ class PremiseChecker:
                 self.on_trust["that the subsidiaries which it reads had not left by the period's end"].add(table.name)
             if len(table.run.declared) > len(table.run.parents) and not self._has_its_fingerprint(table, table.run):
                 self.on_trust["that the version which wrote it is the one with the declarations"].add(table.name)
+            if table.run.rule and table.run.rule.proposal_id and not self._has_its_fingerprint(table, table.run):
+                self.on_trust["that the version which wrote it is the one with the rule"].add(table.name)
             if table.run.items:
                 yield from self._check_items(table, table.run.run_id, table.run.items)
         else:
@@ -168,7 +170,10 @@ class PremiseChecker:
         """Returns whether a hop gives its fingerprint. An honest one may not, if its run had other outputs or names."""
         inputs = [(table.namespace, table.name) for table in (self._trace.tables[read.table] for read in hop.reads)]
         outputs = [(output.namespace, output.name)]
-        return hop.fingerprint == fingerprint((hop.sql, hop.dialect), inputs, outputs, hop.parameters)
+        script = None if hop.rule and hop.rule.proposal_id else (hop.sql, hop.dialect)
+        return hop.fingerprint == fingerprint(
+            script, inputs, outputs, hop.parameters, declared_version=hop.declared_version, states_rule=bool(hop.rule)
+        )
 
     def _check_description(self, table: Table, accounts: list[list[Mention]]) -> Iterator[str]:
         """Compares a table's names, tags and types with each run's account of it."""

@@ -17,12 +17,16 @@ def replay(pack: Pack) -> list[str]:
     @cache
     def holds(key: str) -> bool:
         verdict, name = check_hop(merged.trace, key, space).verdict, merged.trace.tables[key].name
-        require(verdict.status != Status.BROKEN, f"Run again, the SQL that wrote {name} fails. {verdict.reason}")
+        failure = (
+            f"The code that wrote {name} fails." if key in by_rule else f"Run again, the SQL that wrote {name} fails."
+        )
+        require(verdict.status != Status.BROKEN, f"{failure} {verdict.reason}")
         return verdict.status == Status.PROVEN
 
     lines = [merged.add(line) for line in pack.lines() if line.is_traced]
     stored = [line for line in lines if line.computed is not None and line.trace.tables[line.root].is_stored]
     with_sql = {key for key, table in merged.trace.tables.items() if table.hop and table.hop.sql}
+    by_rule = {key for key, table in merged.trace.tables.items() if table.hop and table.hop.rule}
     with workspace_for(pack) as space:
         for line in lines:
             replayed |= set(filter(holds, with_sql & line.replayed_hops))
@@ -32,6 +36,7 @@ def replay(pack: Pack) -> list[str]:
         is_replayed = (with_sql & line.trace.tables.keys()) | {line.root} <= replayed
         reached += is_replayed and not unexplained(line.bridge)
     return [
-        f"Run again, {len(replayed):,} hops give their recorded output.",
+        f"Run again, {len(replayed - by_rule):,} hops give their recorded output.",
+        *([f"Hops of code whose output agrees with its stated rule: {len(replayed & by_rule):,}."] if by_rule else []),
         f"{reached:,} of {len(lines):,} lines reach their filed value through all their SQL.",
     ]

@@ -12,7 +12,7 @@ from tieout_engine.formats.nodes import Node
 from tieout_engine.formats.pointers import pointer_of
 from tieout_engine.formats.times import read_time
 from tieout_engine.names import Name
-from tieout_engine.tags import TagKey
+from tieout_engine.tags import STATED_RULE, TagKey
 
 HASH_PREFIX = "sha256:"
 
@@ -39,6 +39,9 @@ class ReportedRun:
         self.outputs: set[tuple[str, str]] = set()
         self.has_failed = False
         self.scripts: set[tuple[str, str]] = set()
+        # Whether it says that its SQL is a rule, and the versions that it declares.
+        self.states_rule = False
+        self.versions: set[str] = set()
         self.parameters: set[tuple[str, str]] = set()
         self.namespaces: set[str] = set()
         self.starts: list[datetime] = []
@@ -118,6 +121,8 @@ class ReportedRun:
         times = {"START": self.starts, "COMPLETE": self.ends}.get(stage, self._times)
         times.append(_time(_text(event, "eventTime") or entry.received_at))
         self._add_script(_text(job, "sql", "query"), _text(job, "sql", "dialect"))
+        self.states_rule |= any(_tags(_at(each, "tags", "tags")).get(STATED_RULE) for each in (job, run))
+        self.versions.add(_text(job, "sourceCodeLocation", "version"))
         stated = [
             each for each in _objects(_at(run, "executionParameters", "parameters")) if _text(each, "key").strip()
         ]
@@ -143,6 +148,8 @@ class ReportedRun:
             self.starts.append(_time(started_at))
         self.ends.append(_time(_text(log, "ended_at") or entry.received_at))
         self._add_script(_text(log, "sql"), _text(log, "dialect"))
+        self.states_rule |= _at(log, STATED_RULE) is True
+        self.versions.add(_text(log, "transform_version"))
         self.parameters.update(
             (_text(name), _text(value)) for name, value in log["parameters"].items() if value is not None
         )

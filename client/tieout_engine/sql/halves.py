@@ -29,15 +29,21 @@ def with_halves(sql: str, halves: Halves) -> str:
     statements = parse(sql, "duckdb")
     for node, places in reversed(list(roundings(statements))):
         value, shift = exp.paren(node.this), Decimal(10) ** places
-        if halves is Halves.EVEN:
-            scaled, back = f"(:x * {shift:f})", f"* {1 / shift:f}"
-        else:
-            scaled, back = f"(CAST(:x AS DOUBLE) * {shift:f})", f"/ {shift:f}"
+        scaled, back = f"(:x * {shift:f})", f"* {1 / shift:f}"
+        if halves is Halves.EVEN_IN_FLOATS:
+            value, back = exp.paren(_in_floats(node.this)), f"/ {shift:f}"
         written = sqlglot.parse_one(f"({_TO_EVEN.replace(':y', scaled)} {back})")
         for place in list(written.find_all(exp.Placeholder)):
             place.replace(value.copy())
         node.replace(written)
     return ";\n".join(each.sql("duckdb", comments=False) for each in statements)
+
+
+def _in_floats(node: exp.Expr) -> exp.Expr:
+    """Returns arithmetic as it is done in floating point, which decides whether its result is exactly a half."""
+    if isinstance(node, exp.Add | exp.Sub | exp.Mul | exp.Div):
+        return type(node)(this=_in_floats(node.left), expression=_in_floats(node.right))
+    return exp.paren(_in_floats(node.this)) if isinstance(node, exp.Paren) else exp.cast(node, "DOUBLE")
 
 
 def roundings(statements: list[exp.Expr]) -> Iterator[tuple[exp.Round, int]]:

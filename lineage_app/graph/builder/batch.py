@@ -28,7 +28,7 @@ class Saved(NamedTuple):
     # The keys of the datasets that the batch is about, and of the runs and jobs that no dataset leads to.
     changed: set[str]
     # The keys of the datasets whose earlier runs now stand differently: their names have changed, they have their
-    # first writer, or a successful write of them has been taken back.
+    # first writer, a successful write of them has been taken back, or their writer has another rule.
     unsettled: set[str]
 
 
@@ -77,6 +77,9 @@ class GraphBatch:
         changed |= {run_key(run.run_id) for run in self.runs if not run.outputs}  # no write leads to these
         changed |= {name_key(each.job) for each in self.declarations}
         unsettled |= aliases.with_other_names(key for key, *_ in before.successes - after.successes)
+        if with_other_rules := statements.save_rules(self.events, ids.jobs):
+            unsettled |= (names := aliases.with_other_names(with_other_rules))
+            changed |= names
         return Saved(ids.jobs, run_ids, captures, changed, unsettled)
 
     def _save_names(self, ids: NamedIds) -> set[str]:

@@ -125,6 +125,7 @@ def _drop_unused_versions(ids: set[int]) -> None:
         ~Exists(RunOutput.objects.filter(column_map__version=OuterRef("pk"))),
         ~Exists(Writer.objects.filter(declared_map__version=OuterRef("pk"))),
         pk__among=ids,
+        corrected_at=None,
     ).delete()
 
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from lineage_app.core.database.bulk import save_rows
 from lineage_app.formats.events import Event
-from lineage_app.graph.models import Alias, Job, Writer
+from lineage_app.graph.models import Alias, ColumnMap, Job, TransformVersion, Writer
 from tieout_engine.names import Name
 
 
@@ -80,6 +80,22 @@ def save_declared_writers(declared: Sequence[Declared]) -> set[int]:
     )
     save_rows(Writer, rows, replacing=["dataset_id", "job_id"])
     return {each.map_id for each in stored}
+
+
+def save_rules(events: Sequence[Event], job_ids: Mapping[Name, int]) -> set[str]:
+    """Saves the rules that corrections add to versions, or revoke. Returns the keys of what those versions write."""
+    changed = []
+    for event in events:
+        if event.job and event.adds_rule:
+            fingerprint, rule = event.adds_rule
+            versions = TransformVersion.objects.filter(job=job_ids[event.job], fingerprint=fingerprint)
+            for version in versions.exclude(corrected_at__gt=event.time):
+                held, version.added_rule = version.added_rule, None if event.is_undone else rule
+                version.corrected_at = event.time
+                version.save(update_fields=["added_rule", "corrected_at"])
+                changed += [version.pk] if held != version.added_rule else []
+    written = ColumnMap.objects.filter(version__in=changed).values_list("dataset__key", flat=True)
+    return set(written) if changed else set()
 
 
 def save_jobs(events: Sequence[Event], job_ids: Mapping[Name, int]) -> None:

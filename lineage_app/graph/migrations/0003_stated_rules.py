@@ -11,6 +11,11 @@ class Migration(migrations.Migration):
     operations = [
         migrations.AddField(
             model_name="transformversion",
+            name="corrected_at",
+            field=models.DateTimeField(help_text="When a rule was last added, or revoked.", null=True),
+        ),
+        migrations.AddField(
+            model_name="transformversion",
             name="added_rule",
             field=models.JSONField(help_text="The rule that a correction has stated for its code.", null=True),
         ),

@@ -1,6 +1,6 @@
 from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponseBase
-from django.shortcuts import get_object_or_404
+from django.shortcuts import get_object_or_404, redirect
 from django.urls import path
 
 from lineage_app.accounts.authentication import signed_in
@@ -45,7 +45,14 @@ def replay(request: HttpRequest, replay_id: int) -> HttpResponseBase:
     return render_page(request, "replays/replay.html", context)
 
 
+def last_replay(request: HttpRequest, run_id: int, dataset_id: int) -> HttpResponseBase:
+    """Leads to the latest replay of one of a run's outputs, or to the run while there is none."""
+    found = queries.visible_replays(signed_in(request)).filter(run=run_id, dataset=dataset_id).first()
+    return redirect(found) if found else redirect("run", run_id)
+
+
 urlpatterns = [
+    path("runs/<int:run_id>/replays/<int:dataset_id>", last_replay, name="last-replay"),
     path("replays", replay_list, name="replays"),
     path("replays/<int:replay_id>", replay, name="replay"),
 ]

@@ -1,6 +1,6 @@
 """Reads a derived file of differences, for a reader who may see rows."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from operator import itemgetter
 from pathlib import Path
@@ -13,7 +13,8 @@ from lineage_app.core.web.listings import Column
 from lineage_app.journal import actions as journal
 from lineage_app.proofs.rows.trusted_queries import run_query, stream_query
 from lineage_app.snapshots.queries import derived_file
-from tieout_engine.backends.values import parquet
+from tieout_engine.backends.values import literal, name, parquet
+from tieout_engine.text import MASK
 
 Row = tuple[Any, ...]
 
@@ -60,10 +61,17 @@ class Differences:
         )
 
 
-def open_differences(digest: str, shown: Sequence[str], subject: Mapping[str, int], *, reader: User) -> Differences:
-    reader.require(Ability.READ_ROWS)
+def open_differences(
+    digest: str, shown: Sequence[str], subject: Mapping[str, int], *, reader: User, needs: Ability = Ability.READ_ROWS
+) -> Differences:
+    reader.require(needs)
     require_unlimited(reader)  # they are rows of whole snapshots, whichever filing those went to
     return Differences(derived_file(digest, "differences"), shown, reader, subject)
+
+
+def masked_except(clear: Container[str], names: Sequence[str]) -> list[str]:
+    """Returns the SQL that shows a file's `found_in` and its clear columns, and masks the rest."""
+    return [name(each) if each in clear or not n else literal(MASK) for n, each in enumerate(names)]
 
 
 def listing_columns(titles: Sequence[str]) -> list[Column]:

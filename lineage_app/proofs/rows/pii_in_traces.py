@@ -16,14 +16,14 @@ from tieout_engine.sql.parser import Relation, dialect_of, folded, parse
 from tieout_engine.tags import HeldTag, TagKey
 from tieout_engine.traces import Hop, Table, Trace
 
-_EVERY_COLUMN = ""
+EVERY_COLUMN = ""
 
 
 def with_current_pii(trace: Trace) -> Trace:
     """Returns the trace with today's `pii` tags added to those of the day on which it was made."""
     later = _personal_today({table.dataset_pk for table in trace.tables.values()})
-    tables = {key: _with_pii(table, later[table.dataset_pk]) for key, table in trace.tables.items()}
-    return Trace({key: _with_pii(table, _from_originals(table)) for key, table in tables.items()})
+    tables = {key: with_pii(table, later[table.dataset_pk]) for key, table in trace.tables.items()}
+    return Trace({key: with_pii(table, _from_originals(table)) for key, table in tables.items()})
 
 
 def with_inherited_pii(
@@ -37,17 +37,17 @@ def with_inherited_pii(
     tables: dict[str, Table] = {}
     for key, table in trace.tables.items():
         # Something wrote such a table, and the trace cannot say from what.
-        inherited = [_EVERY_COLUMN] if table.ending and not table.ending.is_source else []
+        inherited = [EVERY_COLUMN] if table.ending and not table.ending.is_source else []
         reads = [read.table for read in table.hop.reads] if table.hop else []
         if table.hop and any(tables[read].tag(TagKey.PII) for read in reads):
             inputs = [(tables[read], columns_of(read) or ()) for read in reads]
             own = columns_of(key)
             if own and key in replayed and all(columns for _, columns in inputs):
-                clear = _clear_in_sql(table, inputs, own) if table.hop.sql else _clear_in_code(table.hop, inputs, own)
+                clear = clear_in_sql(table, inputs, own) if table.hop.sql else _clear_in_code(table.hop, inputs, own)
                 inherited = [name for name in own if folded(name) not in clear or name in replayed[key]]
             else:
-                inherited = [_EVERY_COLUMN]
-        tables[key] = _with_pii(table, inherited)
+                inherited = [EVERY_COLUMN]
+        tables[key] = with_pii(table, inherited)
     return Trace(tables)
 
 
@@ -71,16 +71,21 @@ def _from_original(table: Table, original: str) -> set[str]:
     originals = list(named.values_list("pk", flat=True))
     personal = {folded(name) for names in _personal_today(originals).values() for name in names}
     is_placed = table.tag(TagKey.PII) or personal <= {folded(field.name) for field in table.fields}
-    return personal if is_placed else {_EVERY_COLUMN}
+    return personal if is_placed else {EVERY_COLUMN}
 
 
-def _with_pii(table: Table, columns: Iterable[str]) -> Table:
+def with_pii(table: Table, columns: Iterable[str]) -> Table:
     added = [HeldTag(TagKey.PII.value, name, "true", "") for name in sorted(columns) if not table.is_personal(name)]
     return structs.replace(table, tags=[*table.tags, *added]) if added else table
 
 
-def _clear_in_sql(table: Table, inputs: Sequence[tuple[Table, Sequence[str]]], own: Sequence[str]) -> set[str]:
-    """Returns the columns that are known to take no value from a personal one."""
+def clear_in_sql(
+    table: Table, inputs: Sequence[tuple[Table, Sequence[str]]], own: Sequence[str], *, counts_conditions: bool = False
+) -> set[str]:
+    """Returns the columns that are known to take no value from a personal one.
+
+    If it `counts_conditions`, they also have to be chosen by none, since a condition can spell a value out.
+    """
     assert table.hop
     relations = [Relation(source.name, columns, other_names=source.other_names) for source, columns in inputs]
     dialect = dialect_of(table.hop.dialect, (source for source, _ in inputs), [table])
@@ -96,7 +101,10 @@ def _clear_in_sql(table: Table, inputs: Sequence[tuple[Table, Sequence[str]]], o
     return {
         folded(name)
         for name, origins in lineage.columns[0].items()
-        if not any(each.role is None and inputs[each.input][0].is_personal(each.column) for each in origins)
+        if not any(
+            (counts_conditions or each.role is None) and inputs[each.input][0].is_personal(each.column)
+            for each in origins
+        )
         and not any(state.is_personal(name) for state in earlier_states)
     }
 

@@ -68,7 +68,7 @@ def join_names(
         "Traces go from a read of either to a write of either, and they share their tags and their scope.",
     ]
     title = f"Join {quoted(first)} and {quoted(second)}"
-    return _propose(JOIN, content, [first, second], title, details, reason, uploads, actor)
+    return propose_correction(JOIN, content, [first, second], title, details, reason, uploads, actor)
 
 
 def split_names(
@@ -85,7 +85,9 @@ def split_names(
         "Whatever is in regulatory scope stays there.",
     ]
     title = f"Undo the symlink between {quoted(first)} and {quoted(second)}"
-    return _propose(SPLIT, content, [first, second], title, details, reason, uploads, actor, needs_approval=True)
+    return propose_correction(
+        SPLIT, content, [first, second], title, details, reason, uploads, actor, needs_approval=True
+    )
 
 
 def add_tag(dataset: Dataset, key: TagKey, subject: str, *, reason: str = "", actor: User) -> Proposal | None:
@@ -102,7 +104,7 @@ def add_tag(dataset: Dataset, key: TagKey, subject: str, *, reason: str = "", ac
     details = [f"{label(dataset)} gets the tag {tag_in_words(tag)}.", _TRACED_AGAIN]
     content = {"dataset": dataset.full_name._asdict(), TAG: tag._asdict()}
     title = f"Tag {quoted(dataset)} with {tag_in_words(tag)}"
-    return _propose(TAG, content, [dataset], title, details, reason, (), actor)
+    return propose_correction(TAG, content, [dataset], title, details, reason, (), actor)
 
 
 def remove_tag(dataset: Dataset, tag: Tag, *, reason: str, uploads: Sequence[Upload] = (), actor: User) -> Proposal:
@@ -121,13 +123,15 @@ def remove_tag(dataset: Dataset, tag: Tag, *, reason: str, uploads: Sequence[Upl
         TAG: tag._asdict() | {"is_removal": True},
     }
     title = f"Remove the tag {tag_in_words(tag)} from {quoted(dataset)}"
-    return _propose(TAG, content, [dataset], title, details, reason, uploads, actor, needs_approval=is_personal)
+    return propose_correction(
+        TAG, content, [dataset], title, details, reason, uploads, actor, needs_approval=is_personal
+    )
 
 
 def mark_system_of_record(dataset: Dataset, *, reason: str, uploads: Sequence[Upload] = (), actor: User) -> Proposal:
     details = [f"Traces end at {label(dataset)}, and a line can be proven from its rows onward."]
     content, title = {"dataset": dataset.full_name._asdict()}, f"Mark {quoted(dataset)} as a system of record"
-    return _propose(SYSTEM_OF_RECORD, content, [dataset], title, details, reason, uploads, actor)
+    return propose_correction(SYSTEM_OF_RECORD, content, [dataset], title, details, reason, uploads, actor)
 
 
 def confirm_sources(
@@ -151,7 +155,7 @@ def confirm_sources(
         raise WrongState("Each of these sources is a system of record already, and has those tags.")
     title = f"Confirm {counted(len(datasets), 'source') if datasets[1:] else f'the source {quoted(datasets[0])}'}"
     details.insert(0, "Traces end at a system of record, and a line can be proven from its rows onward.")
-    return _propose(SOURCES, {SOURCES: listed}, datasets, title, details, reason, uploads, actor)
+    return propose_correction(SOURCES, {SOURCES: listed}, datasets, title, details, reason, uploads, actor)
 
 
 def _new_tags(source: Confirmation, known: DatasetMetadata) -> list[tuple[str, str]]:
@@ -190,7 +194,7 @@ def retire_job(job: Job, *, reason: str, uploads: Sequence[Upload] = (), actor: 
         "Traces keep its runs. A later run of it in scope is a finding.",
     ]
     content, title = {"job": job.full_name._asdict()}, f"Retire the job {quoted(job)}"
-    return _propose(RETIRE, content, [job], title, details, reason, uploads, actor)
+    return propose_correction(RETIRE, content, [job], title, details, reason, uploads, actor)
 
 
 def document_manual_hop(
@@ -230,7 +234,7 @@ def document_manual_hop(
         "It cannot be run again, so a line that rests on it is at best `recorded`.",
     ]
     title = f"Document the manual hop {quoted(name)}"
-    return _propose(MANUAL_HOP, content, [dataset], title, details, reason, uploads, actor)
+    return propose_correction(MANUAL_HOP, content, [dataset], title, details, reason, uploads, actor)
 
 
 def _check_hop(
@@ -257,7 +261,7 @@ def _as_of(snapshot: str) -> str:
 
 
 @transaction.atomic
-def _propose(
+def propose_correction(
     kind: str,
     content: Mapping[str, Any],
     subjects: Sequence[Dataset | Job],
@@ -275,7 +279,7 @@ def _propose(
         require_within(actor.namespaces, subject.full_name, "correct")
     lock_decisions()
     content = {"kind": kind, **content}
-    effects.check_sources(content)
+    effects.check(content)
     # Other corrections of tags list only what a dataset lacks. A tag that was removed can be given again.
     is_repeatable = kind in (SOURCES, TAG) or (
         kind == SYSTEM_OF_RECORD and (SYSTEM_OF_RECORD, "", "") in metadata_of(subjects[0].pk).removed

@@ -7,6 +7,7 @@ from django.db.models import QuerySet
 
 from lineage_app.accounts.models import User
 from lineage_app.core.errors import NotAllowed, WrongState
+from lineage_app.formats.corrections import RULE
 from lineage_app.graph import aliases
 from lineage_app.graph.actions import remove_tags, set_tags
 from lineage_app.graph.models import Dataset, ManualTag
@@ -17,6 +18,7 @@ from reviews.changes.corrections.tags import SOURCES, SYSTEM_OF_RECORD, TAG, Cor
 from reviews.proposals.kinds import RULES, Rules
 from reviews.proposals.models import Proposal, ProposalKind, State
 from reviews.proposals.queries import proposer_names
+from tieout_engine.names import Name
 from tieout_engine.sql.parser import folded
 from tieout_engine.tags import TagKey
 from tieout_engine.text import quoted
@@ -27,10 +29,19 @@ def apply_correction(correction: Proposal, actor: User) -> None:
     if tags := tags_of(correction.content):
         _apply_tags(tags, correction, actor)
     else:
-        store_correction(correction.content | {"id": correction.pk}, actor=correction.proposer)
+        approval = {"approved_by": correction.approved_by} if correction.content["kind"] == RULE else {}
+        store_correction(correction.content | {"id": correction.pk} | approval, actor=correction.proposer)
 
 
-def check_sources(content: Mapping[str, Any]) -> None:
+def check(content: Mapping[str, Any]) -> None:
+    """Raises WrongState if a correction with this content cannot stand beside what is known."""
+    if content["kind"] != RULE:
+        _check_sources(content)
+    elif other := queries.rules_of(Name(**content["job"]), content["fingerprint"]).filter(state=State.APPROVED).first():
+        raise WrongState(f"This version has the rule in {other}. Have a risk officer revoke that first.")
+
+
+def _check_sources(content: Mapping[str, Any]) -> None:
     """Raises WrongState if a job writes a source that is being confirmed, or the source already has another key."""
     tags = [] if content["kind"] == TAG else tags_of(content)
     datasets = _datasets(tags)
@@ -108,7 +119,7 @@ def _datasets(tags: Iterable[CorrectedTag]) -> dict[str, Dataset]:
 
 RULES[ProposalKind.CORRECTION] = Rules(
     on_approval=apply_correction,
-    check=lambda correction: check_sources(correction.content),
+    check=lambda correction: check(correction.content),
     check_withdrawal=_check_withdrawal,
     on_revocation=_undo,
     on_refusal=_withdraw,

@@ -12,7 +12,7 @@ from lineage_app.graph.aliases import find_dataset, symlinks_of
 from lineage_app.graph.models import Dataset
 from lineage_app.graph.name_lookup import datasets_called
 from reviews.changes.corrections.actions import Confirmation, CopiedColumn, ManualInput, label
-from reviews.changes.corrections.serializers import ManualHopSerializer
+from reviews.changes.corrections.serializers import ManualHopSerializer, RuleSerializer
 from reviews.changes.corrections.sources import Source
 from reviews.changes.corrections.tags import removable_tags, tag_in_words
 from reviews.proposals.forms import ReasonForm
@@ -52,6 +52,14 @@ class JoinForm(ReasonForm):
 
     def clean_other(self) -> Dataset:
         return _dataset(self.cleaned_data["other"])
+
+
+class RuleForm(forms.Form):
+    sql = form_field(RuleSerializer, "sql", widget=forms.Textarea({"rows": 12, "class": "mono", "spellcheck": "false"}))
+    dialect = form_field(RuleSerializer, "dialect")
+
+    def clean_sql(self) -> str:
+        return str(self.cleaned_data["sql"]).replace("\r\n", "\n")  # as a browser sends it
 
 
 class SplitForm(ReasonForm):

@@ -6,7 +6,7 @@ from typing import Any
 from django.db.models import Q, QuerySet
 
 from lineage_app.accounts.models import User
-from lineage_app.formats.corrections import correction_id_of
+from lineage_app.formats.corrections import RULE, correction_id_of
 from lineage_app.graph.keys import name_key
 from lineage_app.graph.models import Dataset, Job, Run
 from lineage_app.graph.scope.queries import is_any_in_scope, is_job_in_scope
@@ -29,6 +29,13 @@ def same_correction_in_force(content: Mapping[str, Any]) -> Proposal | None:
     return Proposal.objects.filter(
         key=digest_of(ProposalKind.CORRECTION, content), state__in=[State.APPROVED, State.DONE]
     ).first()
+
+
+def rules_of(job: Name, fingerprint: str | None = None) -> QuerySet[Proposal]:
+    """Returns the corrections that state a rule for a job, or for one version of it, oldest first."""
+    rules = Proposal.objects.filter(kind=ProposalKind.CORRECTION, content__kind=RULE, content__job__name=job.name)
+    rules = rules.filter(content__job__namespace=job.namespace)
+    return (rules.filter(content__fingerprint=fingerprint) if fingerprint else rules).order_by("pk")
 
 
 def is_in_scope(content: Mapping[str, Any]) -> bool:

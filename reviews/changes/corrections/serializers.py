@@ -2,13 +2,14 @@ from typing import Any
 
 from rest_framework import serializers
 
-from lineage_app.core.web.serializers import NameSerializer
+from lineage_app.core.web.serializers import NameSerializer, TextField, optional_text
 from lineage_app.graph.aliases import find_dataset
 from lineage_app.graph.keys import name_key
-from lineage_app.graph.models import Dataset, Job
+from lineage_app.graph.models import Dataset, Job, Run
 from reviews.changes.corrections import actions
 from reviews.proposals.serializers import ReasonSerializer
 from tieout_engine.names import Name
+from tieout_engine.sql.parser import MAX_SQL_LENGTH
 
 MAX_INPUTS, MAX_COLUMNS, MAX_SOURCES = 100, 2000, 1000
 
@@ -76,6 +77,24 @@ class ConfirmedSourceSerializer(NameSerializer):
 
 class SourcesSerializer(ReasonSerializer):
     sources = serializers.ListSerializer[Any](child=ConfirmedSourceSerializer(), max_length=MAX_SOURCES)
+
+
+class RuleSerializer(serializers.Serializer[Any]):
+    sql = TextField(
+        label="The rule, as SQL",
+        max_length=MAX_SQL_LENGTH,
+        help_text="Name each input as a table. `$name` takes the value of the run's parameter.",
+    )
+    dialect = optional_text("Empty for DuckDB's.", max_length=100)
+
+
+class NewRuleSerializer(RuleSerializer, ReasonSerializer):
+    run_id = serializers.CharField(source="run", help_text="A run to try it on. It is for that run's version.")
+
+    def validate_run_id(self, run_id: str) -> Run:
+        if (run := Run.objects.named([run_id]).select_related("job", "version", "script").first()) is None:
+            raise serializers.ValidationError("No event has named this run.")
+        return run
 
 
 class RetirementSerializer(ReasonSerializer):

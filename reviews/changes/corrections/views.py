@@ -10,6 +10,7 @@ from lineage_app.core.web.forms import refusals_shown_on
 from lineage_app.graph.models import Dataset, Job
 from reviews.changes.corrections import actions
 from reviews.changes.corrections.forms import JoinForm, ManualHopForm, SourcesForm, SplitForm, TagRemovalForm
+from reviews.changes.corrections.rule_views import rule
 from reviews.changes.corrections.sources import add_suggestions, sources_behind
 from reviews.examination.studies import InProgress
 from reviews.filings.models import Filing, Report
@@ -94,6 +95,7 @@ urlpatterns = [
     path("datasets/<int:subject_id>/join", join, name="correction-join"),
     path("datasets/<int:subject_id>/manual-hop", manual_hop, name="correction-manual-hop"),
     path("jobs/<int:subject_id>/retire", retire, name="correction-retire"),
+    path("runs/<int:run_id>/rule", rule, name="correction-rule"),
     path("datasets/<int:subject_id>/system-of-record", dataset_as_source, name="correction-system-of-record"),
     path("datasets/<int:subject_id>/split", split, name="correction-split"),
     path("datasets/<int:dataset_id>/tags/remove", remove_tag, name="remove-tag"),

@@ -39,6 +39,7 @@ def recompute(filing: Filing, logic: Logic, is_replaced: Callable[[Table], bool]
             found = impact.measure_filing(filing, datasets, impact.as_filed, substitute, is_reached=replaces)
     except Unproven as unproven:
         found = impact.not_measured(filing, replaces, unproven.verdict.reason)
+    assumptions += [substitutions.IS_OF_RULE] if logic.states_rule else []
     found.assumptions = list(dict.fromkeys(found.assumptions + assumptions))
     if is_replaced is None:
         listed = {line.code for line in found.lines}

@@ -101,7 +101,8 @@ def _run_checks(candidate: Candidate) -> tuple[Outcome, Provenance, bool]:
     if run is None and not logic.outputs:
         results[0].notes.insert(0, UNKNOWN_JOB)
     if reproducibility.result != Result.FAILED:
-        results.append(checks.check_impact(found, is_measured_against_approved=measurement.is_against_approved))
+        is_whole = measurement.is_against_approved
+        results.append(checks.check_impact(found, is_measured_against_approved=is_whole, is_of_rule=logic.states_rule))
     old_flows, flows = set(old.flows if old else ()), set(provenance.flows)
     added, removed = sorted(flows - old_flows), sorted(old_flows - flows)
     is_replayed = reproducibility.result != Result.NOT_RUN

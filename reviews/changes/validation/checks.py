@@ -49,7 +49,10 @@ def check_version(new: Logic, old: Logic | None) -> Check:
     notes = list(set_changes(_clauses(old), _clauses(new), "New: {}", "Gone: {}"))
     if old.sql and new.sql and not notes and old.sql.split() != new.sql.split():
         notes.append("Its filters, joins and groupings are the same. The rest of the SQL is compared below.")
-    if not (old.sql and new.sql):
+    if old.states_rule and new.states_rule and old.label != new.label:
+        notes.append(f"Its code goes from {quoted(old.label)} to {quoted(new.label)}.")
+        notes += ["Its stated rule is the same."] if old.sql.split() == new.sql.split() else []
+    if not (old.sql and new.sql) or old.states_rule != new.states_rule:
         notes.append(f"It goes from {_sql_or_code(old)} to {_sql_or_code(new)}.")
     elif dialect_named(old.dialect) != dialect_named(new.dialect):
         notes.append(f"Its dialect goes from {dialect_named(old.dialect)} to {dialect_named(new.dialect)}.")
@@ -86,7 +89,8 @@ def check_reproducibility(logic: Logic, run: Run | None) -> Check:
         return Check("reproducibility", Result.FAILED if has_failed else Result.NOT_RUN, [note])
     if doubts:
         return Check("reproducibility", Result.ATTENTION, ["A line that uses these columns cannot be proven.", *doubts])
-    return Check("reproducibility", Result.PASSED, ["Run twice on frozen inputs, it gives the same rows."])
+    what = "its stated rule" if logic.states_rule else "it"
+    return Check("reproducibility", Result.PASSED, [f"Run twice on frozen inputs, {what} gives the same rows."])
 
 
 def _run_twice(logic: Logic, run: Run | None) -> list[str]:
@@ -114,7 +118,7 @@ def _fails_too(run: Run) -> bool:
     return False
 
 
-def check_impact(impact: Impact, *, is_measured_against_approved: bool) -> Check:
+def check_impact(impact: Impact, *, is_measured_against_approved: bool, is_of_rule: bool = False) -> Check:
     if impact.failures:
         return Check("impact", Result.FAILED, list(dict.fromkeys(impact.failures)))
     if not impact.lines:
@@ -126,6 +130,8 @@ def check_impact(impact: Impact, *, is_measured_against_approved: bool) -> Check
         notes.append(f"It moves none of {counted(len(impact.measured), 'line')}.")
     if impact.measured and not is_measured_against_approved:
         notes.append("That is against what was filed, whose logic nobody has approved.")
+    if impact.measured and is_of_rule:
+        notes.append(substitutions.IS_OF_RULE)
     for remark, count in Counter(line.remark for line in impact.unmeasured).items():
         notes.append(f"Not measured on {counted(count, 'line')}. {remark}")
     if not impact.measured:
@@ -155,4 +161,5 @@ def _clauses(logic: Logic) -> tuple[str, ...]:
 
 
 def _sql_or_code(logic: Logic) -> str:
-    return "SQL" if logic.sql else f"the code {quoted(logic.label)}"
+    code = f"the code {quoted(logic.label)}"
+    return f"{code} with a stated rule" if logic.states_rule else "SQL" if logic.sql else code

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Mapping
 from itertools import chain, product
 
 from django.db.models import Q
-from msgspec import structs
+from msgspec import UNSET, structs
 
 from lineage_app.graph import aliases
 from lineage_app.graph.fingerprints import current_fingerprint
@@ -21,10 +21,14 @@ from tieout_engine.names import Name
 from tieout_engine.sql.fingerprint import ENTITY, PERIOD
 from tieout_engine.tags import TagKey
 from tieout_engine.text import quoted
-from tieout_engine.traces import NO_RECORD, Ending, Hop, Read, Table, Trace
+from tieout_engine.traces import NO_RECORD, Ending, Hop, Read, Rule, Table, Trace
 from tieout_engine.verdicts import Unproven
 
 IS_CODE = "The job is code, not SQL, so Tieout cannot run it."
+IS_OF_RULE = (
+    "That is the effect of the stated rule, and of the code only if it follows the rule. Tieout cannot run the code. "
+    "It tests each run against the rule, and one that disagrees breaks its lines."
+)
 
 
 def substitute_logic(table: Table, logic: Logic, trace: Trace, filing: Filing) -> Table | None:
@@ -149,4 +153,5 @@ def _hop(logic: Logic, reads: list[Read], parameters: dict[str, str]) -> Hop:
         ended_at=None,
         output_count=len(logic.outputs),
         reads=reads,
+        rule=Rule() if logic.states_rule else UNSET,
     )

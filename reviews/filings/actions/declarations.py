@@ -126,7 +126,8 @@ def _describe_constant(version: TransformVersion, sql: str, name: str) -> _Descr
         effect = None
         details.append("It goes into a ratio or a rate, or into a count, where its effect in money is not known.")
     if steps:
-        details.append(f"The version's SQL is: {shortened(steps[0][1].hop.sql, MAX_SQL_SHOWN)}")
+        hop = steps[0][1].hop
+        details.append(f"The version's {'stated rule' if hop.rule else 'SQL'} is: {shortened(hop.sql, MAX_SQL_SHOWN)}")
     if not uses:
         details.append("No filed line has a constant with exactly this SQL, so its effect is not known.")
     return _Description(f"{quoted(name)} is a constant in {quoted(version.job)}", details, effect, currency)

@@ -127,6 +127,14 @@ class LaterProof(Proof):
         return sorted({each.proposal_id for each in gone})
 
     @property
+    def revoked_rules(self) -> list[int]:
+        """Returns the same for the corrections that added a rule to a version."""
+        now = {step.hop.fingerprint: step.hop.rule for step in self.steps.hops}
+        signed = (step.hop for step in self.line.proof.steps.hops)
+        gone = (hop.rule for hop in signed if hop.rule and hop.rule != now.get(hop.fingerprint, hop.rule))
+        return sorted({each.proposal_id for each in gone if each.proposal_id})
+
+    @property
     def has_other_parents(self) -> bool:
         """Returns whether the group that it rests on is no longer the one that was signed."""
         return self.steps.parents != self.line.proof.steps.parents

@@ -101,7 +101,7 @@ def test_code_that_only_leaves_rows_out_is_recorded_and_offered_a_rule(bank):
     line = through_code(bank, FILTER, lineage=None, tags={})
     assert (line["status"], line.rows, bank.findings()) == ("recorded", {}, [])
     assert "leaves out 1 row of the input" in line["reason"]
-    assert "State its filter" in bank.people.engineer.browser.get(line.path).text
+    assert "State its rule" in bank.people.engineer.page(line.path)
 
 
 @pytest.mark.parametrize(

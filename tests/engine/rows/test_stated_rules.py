@@ -184,12 +184,10 @@ def test_thousands_of_loans_are_filtered_weighted_and_grouped(chain, code, kind,
     def weighted(loans):
         kept = loans[loans.kind != "sold"]
         amounts = kept.amount * kept.kind.map({"home": 0.5, "auto": 0.35})
-        return (amounts.round(places) if places else amounts).groupby(kept.kind).sum().to_frame()
+        return (amounts.round(places) if places else amounts).groupby(kept.kind).sum().to_frame("amount")
 
     rows = [(n, ("home", "auto", "sold")[n % 3], None, Decimal(n**3 % 98765431) / 100) for n in range(1, 3001)]
     amount = "amount * CASE kind WHEN 'home' THEN 0.5 ELSE 0.35 END"
     rule = BY_KIND.replace("(amount) AS value", f"({f'round({amount}, 2)' if places else amount}) AS amount")
-    if places and kind != "DOUBLE":  # whether a product is a half depends on how it is worked out
-        rule = rule.replace("amount *", "CAST(amount AS DOUBLE) *")
     line = chain.line(TOTAL, code("coded", rule, weighted, rows, COLUMNS.replace("DECIMAL(18,2)", kind)))
     assert (line.status, len(line.rows or ())) == ("proven", 2000), line.why

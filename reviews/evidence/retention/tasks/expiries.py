@@ -3,7 +3,7 @@
 from collections.abc import Callable, Collection
 
 from django.db import transaction
-from django.db.models import Q
+from django.db.models import Q, QuerySet
 from django.utils import timezone
 
 from lineage_app.core.work.actions import NotYet, request_work
@@ -75,7 +75,7 @@ def _expire_filings(expiry: Expiry, filings: set[int]) -> None:
     """Marks filings as expired, with their derived files and trial balances. Their snapshots go later."""
     Progress.objects.filter(filing__in=filings).update(expired_at=timezone.now(), expired_under=expiry.proposal)
     Watch.objects.filter(filing__in=filings).delete()
-    Study.objects.all().delete()  # a cache, which may quote their rows; the others are asked for again
+    _forget_studies(Study.objects.all())
     for filing in Filing.objects.filter(pk__in=filings).order_by("pk"):
         facts = {"proposal": expiry.pk, "filing": filing.pk}
         journal.record("filing_expired", facts, actor=None, about=[filing, expiry.proposal])
@@ -96,6 +96,14 @@ def _expire_runs(expiry: Expiry, runs: set[int]) -> None:
     ExpiredRun.objects.bulk_create(ExpiredRun(run_id=run, proposal_id=expiry.pk) for run in runs)
     Standing.objects.filter(run__in=runs).delete()
     files.mark_expired(files.differences_of_replays(Replay.objects.filter(run__in=runs)))
+    _forget_studies(Study.objects.filter(Study.IS_RULE_TRIAL))
+
+
+def _forget_studies(studies: QuerySet[Study]) -> None:
+    """Empties a cache that may quote the rows that expire. What is still wanted of it is asked for again."""
+    trials = studies.filter(Study.IS_RULE_TRIAL)
+    files.mark_expired(name for each in trials if each.outcome for name in each.outcome.differences)
+    studies.delete()
 
 
 def _expire_item_files(expiry: Expiry, entries: set[int]) -> None:
