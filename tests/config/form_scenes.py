@@ -310,6 +310,13 @@ def stopped_work(stage):
     return stage.place("admin", "background-work")
 
 
+def code_without_a_rule(stage):
+    bank = stage.desk.bank
+    bank.code("coded", "FROM entries", bank.source())
+    address = reverse(stage.name, args=[Run.objects.get(run_id=bank.last_run).pk])
+    return Place(stage.desk.people.engineer.user, address, address, {"sql": "SELECT '{}' FROM entries"}, edits=False)
+
+
 SCENES = {
     "activate": activate,
     "add-source": add_source,
@@ -327,6 +334,7 @@ SCENES = {
     "new-finding-incident": corrected_source,
     "new-rows-incident": lambda stage: stage.place("preparer", typed={"keys": "e2"}),
     **dict.fromkeys(("listed-row", "source-row", "breakdown"), unmask),
+    "correction-rule": code_without_a_rule,
     "correction-split": wrong_symlink,
     "movement-comments": movement_comments,
     "filing-edits": failed_edit,

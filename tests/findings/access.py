@@ -41,5 +41,7 @@ def route_arguments(bank, people, line):
     return {
         "finding_id": Finding.objects.last().pk,
         "replay_id": Replay.objects.last().pk,
+        ("last-replay", "run_id"): Replay.objects.last().run_id,
+        ("last-replay", "dataset_id"): Replay.objects.last().dataset_id,
         "reconciliation_id": reconciliation.pk,
     }

@@ -38,7 +38,7 @@ class Comparison:
 
     # SQL for `found_in`, on a row that only the result has and on one that only the output has.
     labels = "'replay'", "'recorded output'"
-    tolerance_in_words = FLOAT_TOLERANCE
+    assumption = f"Columns in floating point were matched {FLOAT_TOLERANCE}."
 
     def __init__(self, space: Workspace, result: str, output: Content, columns: Mapping[int, int]) -> None:
         self.space, self.result, self.output, self.columns = space, result, output, columns

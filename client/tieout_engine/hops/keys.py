@@ -195,12 +195,14 @@ class KeyedHop:
 def _claims_every_row(source: Table, target: Table) -> bool:
     """Returns whether a hop says that it copies every row of its input.
 
-    An export does. So does a step of a stream, or a run whose column lineage has copies, unless that has a filter too.
+    An export does, and so do complete item records, for each row that they do not explain. So does a step of a stream,
+    or a run whose column lineage has copies, unless that has a filter too.
     """
     assert target.hop
     is_streamed = any(each.tag(TagKey.APPEND_ONLY) or each.namespace.startswith(_TOPICS) for each in (source, target))
     is_a_copy = is_streamed or any(edge.is_copy for edge in target.hop.carried)
-    return bool(target.reconciliation_pk) or (is_a_copy and not target.hop.filters)
+    has_whole_records = target.hop.items and target.hop.items.is_said_to_be_whole
+    return bool(target.reconciliation_pk or has_whole_records) or (is_a_copy and not target.hop.filters)
 
 
 def note_change(found: HopProof, column: str, rows: int, *, is_promised: bool) -> None:

@@ -33,9 +33,9 @@ class RuleComparison(Comparison):
     """Compares as libraries of frames store things: numbers in floating point, and NaN for a missing value."""
 
     labels = "'stated rule'", "'code’s output, row ' || (_row + 1)"
-    tolerance_in_words = (
-        "within 1 part in 100 billion or a thousandth of the rule's last decimal, and never by more than 0.001, "
-        "and NaN was taken for a missing value"
+    assumption = (
+        "In floating point, code agrees with its rule within a thousandth of the rule's last decimal or 1 part in 100 "
+        "billion, and never by more than 0.001. NaN stands for a missing value."
     )
 
     def __init__(self, space: Workspace, result: str, output: Content, columns: Mapping[int, int]) -> None:

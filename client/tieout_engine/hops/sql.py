@@ -191,7 +191,7 @@ class SqlHop:
             for n, count in self.comparison(space, replayed, self.output, left_out).differing(pairing).items():
                 found.notes.append(self.note_of_difference.format(column=quoted(names[n]), rows=counted(count, "row")))
         if comparison.floats:
-            found.assumptions.append(f"Columns in floating point were matched {comparison.tolerance_in_words}.")
+            found.assumptions.append(comparison.assumption)
             found.inexact = [names[n] for n in comparison.differing(pairing, is_exact=True)]
         if self.replay.time_zone is None and any(map(_loses_its_zone, comparison.types.values())):
             found.assumptions.append("The run states no time zone, and stores instants without one. They are in UTC.")

@@ -1,6 +1,6 @@
 from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponseBase
-from django.shortcuts import get_object_or_404, redirect
+from django.shortcuts import get_object_or_404
 from django.urls import path
 
 from lineage_app.accounts.authentication import signed_in
@@ -46,9 +46,9 @@ def replay(request: HttpRequest, replay_id: int) -> HttpResponseBase:
 
 
 def last_replay(request: HttpRequest, run_id: int, dataset_id: int) -> HttpResponseBase:
-    """Leads to the latest replay of one of a run's outputs, or to the run while there is none."""
-    found = queries.visible_replays(signed_in(request)).filter(run=run_id, dataset=dataset_id).first()
-    return redirect(found) if found else redirect("run", run_id)
+    """Shows the latest replay of one of a run's outputs."""
+    replays = queries.latest_replays(signed_in(request), [run_id])
+    return replay(request, get_object_or_404(replays, dataset=dataset_id).pk)
 
 
 urlpatterns = [

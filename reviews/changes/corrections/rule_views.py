@@ -24,9 +24,10 @@ def rule(request: HttpRequest, run_id: int) -> HttpResponseBase:
     """Shows the trial that the address names, by its own name or by its proposal, and the forms to go on from it."""
     reader = signed_in(request).require(Ability.CORRECT_LINEAGE if request.method == "POST" else Ability.FOLLOW_ITEMS)
     run = get_object_or_404(Run.objects.select_related("job", "version", "script"), pk=run_id)
-    rules.require_code(run)
+    if (why_not := rules.why_no_rule(run)) and request.method != "POST":
+        return render_page(request, "corrections/rule.html", {"run": run, "reason": why_not})
     tried = _rule_in_address(request, run)
-    sql, dialect = tried or rules.first_draft(run)
+    sql, dialect = tried or (("", "") if why_not else rules.first_draft(run))
     is_proposing = bool(tried) and "reason" in request.POST
     form = RuleForm(None if is_proposing else request.POST or None, initial={"sql": sql, "dialect": dialect})
     reasons = ReasonForm(request.POST, request.FILES) if is_proposing else ReasonForm()

@@ -23,23 +23,25 @@ from tieout_engine.errors import BadInput
 from tieout_engine.text import quoted
 
 
-def require_code(run: Run) -> None:
-    """Raises WrongState unless a rule could be tried on the run."""
+def why_no_rule(run: Run) -> str:
+    """Returns why no rule can be tried on the run, or an empty string if one can."""
     if run.script_id:
-        raise WrongState("The run sends its own SQL. Change that in the job, and propose it as a change.")
+        return "The run sends its own SQL. Change that in the job, and propose it as a change."
     if run.version.workbook:
-        raise WrongState("The run wrote a workbook, which is tested by its own formulas.")
+        return "The run wrote a workbook, which is tested by its own formulas."
     if run.is_manual:
-        raise WrongState("This step was done by hand, so it has no code for a rule to describe.")
+        return "This step was done by hand, so it has no code for a rule to describe."
     if run.state != RunState.COMPLETE or not run.outputs.exists():
-        raise WrongState("Choose a run that has succeeded and written something, so that the rule can be tried on it.")
+        return "Choose a run that has succeeded and written something, so that the rule can be tried on it."
+    return ""
 
 
 def try_rule(run: Run, *, sql: str, dialect: str, actor: User) -> str:
     """Has a worker try a rule on a run, and returns the trial's name. A rule can probe data, so each is journalled."""
     actor.require(Ability.CORRECT_LINEAGE)
     require_within(actor.namespaces, run.job.full_name, "correct")
-    require_code(run)
+    if why_not := why_no_rule(run):
+        raise WrongState(why_not)
     sql = masker().text(sql)
     journal.record("rule_tried", {"run_id": run.run_id, "sql": sql, "dialect": dialect}, actor=actor, about=[run.job])
     with suppress(InProgress):

@@ -83,7 +83,7 @@ class RuleSerializer(serializers.Serializer[Any]):
     sql = TextField(
         label="The rule, as SQL",
         max_length=MAX_SQL_LENGTH,
-        help_text="Name each input as a table. `$name` takes the value of the run's parameter.",
+        help_text="Name each input as a table. $name takes the value of the run's parameter.",
     )
     dialect = optional_text("Empty for DuckDB's.", max_length=100)
 

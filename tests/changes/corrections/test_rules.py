@@ -92,9 +92,7 @@ def test_a_disagreement_is_a_finding_that_leads_to_its_rows(bank, people):
     assert (line["status"], bank.findings()) == ("broken", ["replay_mismatch"])
     assert "disagrees with its stated rule: 0 rows of the rule and 1 row of the output" in line["reason"]
     link = re.search(r'href="([^"]+)">Rows that disagree', hop_page(people.auditor, line))[1]
-    assert shown(people.auditor, people.auditor.browser.get(link).url) == [
-        ["code’s output, row 2", "30.25", "debit", "e2"]
-    ]
+    assert shown(people.auditor, link) == [["code’s output, row 2", "30.25", "debit", "e2"]]
 
 
 def test_a_change_to_the_rule_or_to_the_code_needs_approval_and_the_rule_has_its_effect(bank, desk):
@@ -128,7 +126,7 @@ def test_a_rule_for_code_that_declares_no_version_cannot_be_approved(bank, desk)
 def test_an_added_rule_needs_a_second_person_survives_a_rebuild_and_can_be_revoked(bank, desk, people):
     line = filed(bank)
     address = tried(people.engineer, KEPT)
-    assert "kept agrees with the rule" in people.engineer.browser.get(address).text
+    assert "“kept” agrees with the rule" in people.engineer.browser.get(address).text
     proposal = int(people.engineer.browser.post(address, {"reason": "It is the policy."}).url.rpartition("/")[2])
     assert (desk.state(proposal), line["status"]) == ("validated", "recorded")
     desk.decide(proposal)

@@ -27,11 +27,11 @@ def reason(line):
 
 
 @pytest.mark.quick
-def test_a_filter_breaks_the_line_until_its_records_explain_it(bank, job):
+def test_a_filter_leaves_the_line_recorded_until_its_records_explain_it(bank, job):
     without_voids(job).sink("load", job.rows.append)
     job.run(COLUMNS, send=False)
     line = bank.file("137.75")
-    assert line["status"] == "broken"
+    assert line["status"] == "recorded"
     job.send()
     assert (line["status"], line.rows, bank.findings()) == ("proven", KEPT, [])
 
