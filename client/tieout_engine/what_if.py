@@ -81,11 +81,10 @@ def _rerun(
         what_if.changed.add(key)
         what_if.rerun.add(key)
         return
+    what_if.assumptions += [FOLLOWS_RULE.format(job)] if table.hop.rule else []
     if not table.hop.sql:
         table = structs.replace(table, hop=as_sql_hop(recorded, key, space))
         what_if.assumptions.append(CARRIES_ROWS.format(job))
-    elif table.hop.rule:
-        what_if.assumptions.append(FOLLOWS_RULE.format(job))
     try:
         _put(what_if, key, rounding_as_recorded(table, recorded, key, space), space)
     except Unproven as unproven:

@@ -41,6 +41,9 @@ class RuleComparison(Comparison):
     def __init__(self, space: Workspace, result: str, output: Content, columns: Mapping[int, int]) -> None:
         super().__init__(space, result, output, columns)
         self.floats = [n for n in self.numbers if any(map(values.is_float, self.types[n]))]
+        if output.is_untyped:  # a CSV has its floats as text
+            written = [n for n, (kind, _) in self.types.items() if values.is_float(kind) or values.exact_scale(kind)]
+            self.numbers, self.floats = self.numbers + written, self.floats + written
 
     def _tolerance(self, column: int) -> str:
         # A sum that nets to nothing keeps the noise of its rows.
@@ -50,9 +53,11 @@ class RuleComparison(Comparison):
     def _loosely(self, value: str, kind: str, *, is_exact: bool) -> str:
         # By way of text, so that a decimal becomes the double that is nearest to it.
         number = value if kind == "DOUBLE" else f"CAST(CAST({value} AS VARCHAR) AS DOUBLE)"
+        if kind == "VARCHAR":  # text that is no number must not pass for a missing one
+            number = f"if({value} IS NULL, NULL, coalesce(TRY_CAST({value} AS DOUBLE), '-infinity'::DOUBLE))"
         if is_exact:
             return number
-        if values.is_float(kind):
+        if values.exact_scale(kind) is None:
             return f"nullif({number}, 'nan'::DOUBLE)"
         # The other side has no NaN left, so this matches nothing: an id that long has lost digits as a double.
         return f"if(abs({number}) >= {_LARGEST_WHOLE}, 'nan'::DOUBLE, {number})"
@@ -99,7 +104,7 @@ class RuleHop(SqlHop):
 
     def follow_back(self, demand: Demand, space: Workspace, used: Collection[int] | None = None) -> BackwardPass:
         backward = super().follow_back(demand, space, used)
-        backward.is_inexact |= any(values.is_float(self.output.types[n]) for n in demand.keys() - {ROWS})
+        backward.is_inexact |= any(values.exact_scale(self.output.types[n]) is None for n in demand.keys() - {ROWS})
         return backward
 
     @property

@@ -50,5 +50,9 @@ def roundings(statements: list[exp.Expr]) -> Iterator[tuple[exp.Round, int]]:
     """Yields each ROUND to a fixed number of decimals, with that number, the outer ones first."""
     for node in (node for each in statements for node in each.find_all(exp.Round)):
         places = node.args.get("decimals") or exp.Literal.number(0)
-        if places.is_int and abs(places.to_py()) <= _MAX_PLACES and len(list(node.find_all(exp.Round))) <= _MAX_NESTED:
+        if (
+            places.is_int
+            and abs(int(places.to_py())) <= _MAX_PLACES
+            and len(list(node.find_all(exp.Round))) <= _MAX_NESTED
+        ):
             yield node, int(places.to_py())

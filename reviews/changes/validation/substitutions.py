@@ -27,7 +27,7 @@ from tieout_engine.verdicts import Unproven
 IS_CODE = "The job is code, not SQL, so Tieout cannot run it."
 IS_OF_RULE = (
     "That is the effect of the stated rule, and of the code only if it follows the rule. Tieout cannot run the code. "
-    "It tests each run against the rule, and one that disagrees breaks its lines."
+    "It tests each run against the rule, and proves no line on one that disagrees."
 )
 
 

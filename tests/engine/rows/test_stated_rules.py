@@ -112,6 +112,16 @@ def test_a_sum_that_nets_to_nothing_keeps_the_noise_of_its_rows(chain, code):
     assert (line.status, 1e-9 < abs(line.proof.computed) < 1e-6) == ("proven", True)
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize(("error", "status"), [(0, "proven"), (0.02, "broken")])
+def test_a_csv_without_types_may_have_its_index_and_the_last_digits_of_floats(chain, code, error, status):
+    frame = pd.read_parquet(code("result", BY_KIND, by_kind).path)
+    frame.assign(value=frame.value + error).to_csv(path := chain.folder / "result.csv", index_label="n")
+    chain.trace.tables["result"] = proofs.stored(tables.Table("result", path, {}), hop=chain.trace.tables["result"].hop)
+    line = chain.prove(kind="home")
+    assert line.status == status, line.why
+
+
 def in_numpy(loans):
     return loans[loans.kind == "auto"].assign(amount=lambda each: (each.amount * 0.5).round(2))[["id", "amount"]]
 

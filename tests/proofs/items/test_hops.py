@@ -118,7 +118,8 @@ def test_records_that_are_not_complete_explain_nothing(bank, job, options, edit,
     job.run(COLUMNS, send=False)
     job.send(edit)
     line = bank.file("137.75")
-    assert (line["status"], words in reason(line)) == ("broken", True)
+    status = "broken" if options.sample_every == 1 else "recorded"  # a sample makes no claim about every row
+    assert (line["status"], words in reason(line)) == (status, True)
 
 
 def test_a_sample_does_not_weaken_a_hop_that_matches_by_key(bank, job):
