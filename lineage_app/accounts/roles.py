@@ -38,6 +38,7 @@ class Ability(Enum):
     WIDEN_SCOPE = "put something in regulatory scope", (Role.ENGINEER, Role.PREPARER, Role.RISK_OFFICER)
     NARROW_SCOPE = "propose to take something out of scope", (Role.ENGINEER, Role.PREPARER)
     PROPOSE_CHANGES = "propose changes", (Role.ENGINEER,)
+    PROPOSE_WORKBOOKS = "propose a change to a workbook", (Role.ENGINEER, Role.PREPARER)
     PROPOSE_EXCEPTIONS = "propose adjustments and waivers", (Role.PREPARER,)
     DECLARE = "propose declarations", (Role.ENGINEER, Role.PREPARER)
     DECIDE = "decide on a proposal", (Role.RISK_OFFICER,)

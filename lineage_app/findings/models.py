@@ -43,6 +43,7 @@ class FindingKind(models.TextChoices):
     AMENDMENT_REQUESTED = "amendment_requested", "Amendment requested"
     SOURCE_CORRECTED = "source_corrected", "Source corrected"
     QUALITY_FAILED = "quality_failed", "Test failed"
+    WORKBOOK_FAULT = "workbook_fault", "Fault in a workbook"
 
 
 class FindingCheck(models.TextChoices):

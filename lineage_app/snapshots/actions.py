@@ -1,7 +1,8 @@
 """Stores snapshots, and manages the roots under which pointers are fetched."""
 
 import re
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
+from pathlib import Path
 
 import msgspec
 from django.db import transaction
@@ -33,7 +34,13 @@ _PARTITION_VALUE = re.compile(r"(?<==)[^/“”]+(?=/)")
 
 
 def store_snapshot(
-    name: str, pieces: Iterable[bytes], *, encoding: str = "", ability: Ability = Ability.SEND_LINEAGE, actor: User
+    name: str,
+    pieces: Iterable[bytes],
+    *,
+    encoding: str = "",
+    ability: Ability = Ability.SEND_LINEAGE,
+    check: Callable[[Path], None] = check_file,
+    actor: User,
 ) -> bool:
     """Stores a snapshot, and returns whether it is new. Sending one again repairs a damaged copy.
 
@@ -43,7 +50,7 @@ def store_snapshot(
     name = snapshot_name(name, field="snapshot")
     encoding = encoding and codec_named(encoding)
     was_intact = touch_snapshot(name) and store.is_intact(name)
-    arrival = arrival_of(name, store.save(name, pieces, check=check_file), encoding)
+    arrival = arrival_of(name, store.save(name, pieces, check=check), encoding)
     with transaction.atomic():
         is_new = bool(register([arrival], actor=actor))
         if not was_intact:

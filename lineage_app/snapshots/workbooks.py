@@ -14,6 +14,7 @@ from lineage_app.snapshots import store
 from lineage_app.snapshots.models import Snapshot, WorkbookLogic, WorkbookReading
 from tieout_engine.backends.base import Limits
 from tieout_engine.digests import digest_of
+from tieout_engine.errors import BadInput
 from tieout_engine.names import Name
 from tieout_engine.sql.fingerprint import PERIOD
 from tieout_engine.traces import Workbook
@@ -40,10 +41,12 @@ class WorkbookUse(NamedTuple):
 
 
 def read_logic(use: WorkbookUse) -> str:
-    """Returns the digest of an intact workbook's logic, which it reads unless that is kept. Raises BadInput."""
+    """Returns the digest of a workbook's logic, which it reads unless that is kept. Raises BadInput."""
     known = WorkbookReading.objects.filter(key=use.key).first()
-    if known and WorkbookLogic.objects.filter(pk=known.digest).exists():
+    if known and (known.problem or WorkbookLogic.objects.filter(pk=known.digest).exists()):
         return known.digest
+    if not (Snapshot.objects.stored().filter(name=use.snapshot, is_workbook=True) and store.is_intact(use.snapshot)):
+        raise BadInput("No such workbook is stored. Upload it as an XLSX file.")
     limits = Limits(seconds=settings.TIEOUT_REPLAY_SECONDS, memory_mb=settings.TIEOUT_REPLAY_MEMORY_MB)
     logic = questions.logic_of(store.path_of(use.snapshot), use.inputs, use.parameters, limits)
     text = WorkbookLogic(digest=logic.digest, logic_json=msgspec.json.encode(logic).decode())

@@ -32,7 +32,7 @@ def side_by_side(old: str, new: str) -> list[Row]:
     for _, i1, i2, j1, j2 in _blocks([line.strip() for line in olds], [line.strip() for line in news]):
         for i, j in zip_longest(range(i1, i2), range(j1, j2)):
             before, after = "" if i is None else olds[i], "" if j is None else news[j]
-            left, right = _marked(before, after)
+            left, right = marked(before, after)
             numbers = [None if index is None else index + 1 for index in (i, j)]
             rows.append(Row(Side(numbers[0], left), Side(numbers[1], right), before.strip() != after.strip()))
     return rows
@@ -44,7 +44,8 @@ def _blocks(old: list[str], new: list[str]) -> list[tuple[str, int, int, int, in
     return list(SequenceMatcher(None, old, new, autojunk=False).get_opcodes())
 
 
-def _marked(before: str, after: str) -> tuple[SafeString, SafeString]:
+def marked(before: str, after: str) -> tuple[SafeString, SafeString]:
+    """Returns two lines as HTML, with the words that differ marked."""
     olds, news = _WORD.findall(before), _WORD.findall(after)
     left, right = [], []
     for kind, i1, i2, j1, j2 in _blocks(olds, news):

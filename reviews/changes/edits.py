@@ -41,6 +41,7 @@ def _texts(revision: Entry) -> dict[str, str]:
         "Version": logic.label,
         "SQL": logic.sql,
         "Stated rule": "The SQL states the rule of code." if logic.states_rule else "",
+        "Workbook": logic.workbook.snapshot if logic.workbook else "",
         "Dialect": logic.dialect,
         "Inputs": "\n".join(map(label, logic.inputs)),
         "Outputs": "\n".join(map(label, logic.outputs)),

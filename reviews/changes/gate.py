@@ -70,7 +70,10 @@ def ask_gate_for_each(versions: Sequence[Logic], *, entering_scope: Collection[N
         if decided := _by_proposals(logic, candidates[key], lambda job_key: history()[job_key]):
             return decided
         reasons = ["The job is in regulatory scope, and nobody has approved this version. Propose a change."]
-        if not logic.sql and (run := last_runs().get(logic.job)) and run.script:
+        run = None if logic.can_run else last_runs().get(logic.job)
+        if run and run.version.workbook and not logic.workbook_digest:
+            reasons.append("The job is a workbook, so upload and name that: a label alone is not trusted.")
+        elif run and run.script:
             has = "states a rule" if run.version.states_rule else "runs SQL"
             reasons.append(f"The job {has}, so send that: a label alone is not trusted.")
         return GateAnswer(logic.fingerprint, reasons, needs_approval=True)

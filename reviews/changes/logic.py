@@ -8,10 +8,12 @@ from django.db.models import OuterRef, Prefetch, QuerySet, Subquery, TextField, 
 from django.db.models.functions import Coalesce, Concat
 from msgspec import Struct, convert, structs, to_builtins
 
+from lineage_app.accounts.roles import Ability
 from lineage_app.core.web.secrets import masker
 from lineage_app.graph.keys import name_key
 from lineage_app.graph.models import Job, Run, RunInput, RunOutput, RunState
-from tieout_engine.errors import BadInput
+from lineage_app.snapshots.workbooks import WorkbookUse, read_logic
+from tieout_engine.errors import BadInput, Refused
 from tieout_engine.names import Name
 from tieout_engine.sql import fingerprint
 from tieout_engine.sql.fingerprint import PERIOD
@@ -43,7 +45,7 @@ RELATIVE_DATES: dict[str, Callable[[date], date]] = {
 
 
 class Logic(Struct, frozen=True):
-    """One version of a job: its SQL or declared version, what it reads and writes, and its parameters."""
+    """One version of a job: its SQL, workbook or declared version, what it reads and writes, and its parameters."""
 
     job: Name
     label: str
@@ -89,6 +91,10 @@ class Logic(Struct, frozen=True):
         return bool(self.sql or self.workbook)
 
     @property
+    def to_propose(self) -> Ability:
+        return Ability.PROPOSE_WORKBOOKS if self.workbook else Ability.PROPOSE_CHANGES
+
+    @property
     def fingerprint(self) -> str:
         script = (self.sql, self.dialect) if self.sql else None
         code = {"declared_version": self.label, "stated_lineage": self.stated_lineage, "workbook": self.workbook_digest}
@@ -101,6 +107,16 @@ class Logic(Struct, frozen=True):
         """The same logic without its secrets, as a run that arrives now reports it."""
         logic = convert(masker().record(to_builtins(self)), type(self))
         return structs.replace(logic, inputs=sorted(logic.inputs), outputs=sorted(logic.outputs))
+
+    def with_workbook(self, snapshot: str) -> Self:
+        """Returns the version that a stored workbook is, with these datasets and parameters. Raises BadInput."""
+        if self.sql or len(self.outputs) != 1:
+            raise BadInput("A version that is a workbook has no SQL, and one output.", field="workbook")
+        try:
+            digest = read_logic(WorkbookUse.of(snapshot, self.inputs, self.masked.parameters))
+        except Refused as refusal:
+            raise BadInput(refusal.message, field="workbook") from refusal
+        return structs.replace(self, workbook_digest=digest, workbook=Workbook(snapshot, self.period or ""))
 
     def for_period(self, period: str | None) -> Self:
         """Returns the same logic, as it would be written for another period."""
@@ -161,6 +177,7 @@ def logic_from(
     job: Name,
     label: str,
     sql: str = "",
+    workbook: str = "",
     dialect: str | None = None,
     inputs: Sequence[Name] | None = None,
     outputs: Sequence[Name] | None = None,
@@ -191,9 +208,13 @@ def logic_from(
         stated_lineage="" if sql else last.stated_lineage,
         states_rule=bool(sql) and (last.states_rule if states_rule is None else states_rule),
         relative_dates=sorted(set(relative_dates)),
+        workbook_digest="" if sql or last.workbook else last.workbook_digest,
     )
+    logic = logic.with_workbook(workbook) if workbook else logic
     if not logic.is_known:
-        raise BadInput("Give the version that its runs will declare, or its SQL.", field="transform_version")
+        raise BadInput(
+            "Give the version that its runs will declare, its SQL or its workbook.", field="transform_version"
+        )
     _check_dates(logic)
     return logic.masked
 

@@ -7,6 +7,7 @@ from rest_framework import serializers
 
 from lineage_app.core.web.serializers import AmountField, NameSerializer, TextField, optional_text
 from lineage_app.findings.serializers import FindingSerializer
+from lineage_app.formats.events import SNAPSHOT_NAME
 from lineage_app.graph.keys import name_key
 from lineage_app.proofs.replays.api import ReplaySerializer
 from reviews.changes.actions.scope_removals import MODELS
@@ -50,6 +51,9 @@ class VersionSerializer(serializers.Serializer[Any]):
         max_length=MAX_SQL_LENGTH,
         trim_whitespace=False,
         help_text="Empty for a job that is code.",
+    )
+    workbook = serializers.RegexField(
+        rf"^{SNAPSHOT_NAME.pattern}\Z", required=False, help_text="For a job that is a workbook: its snapshot's name."
     )
     dialect = serializers.CharField(max_length=100, required=False, allow_blank=True, allow_null=True)
     stated_rule = serializers.BooleanField(

@@ -17,6 +17,7 @@ from tieout_engine.tables.contents import UnreadableCsv, open_content
 from tieout_engine.tags import TagKey
 from tieout_engine.traces import Table, Trace
 from tieout_engine.verdicts import Unproven
+from tieout_engine.workbooks.files import is_workbook
 from tieout_engine.workspace import Workspace
 
 NOT_UPLOADED = "They were never uploaded."
@@ -55,8 +56,12 @@ class PackSnapshots:
         self._list_item_records([trace for trace, _ in traces])
 
     def _find_personal(self, trace: Trace, replayed: dict[str, set[str]]) -> None:
-        tagged = with_inherited_pii(trace, lambda key: self._columns_of(trace.tables[key]), replayed).tables.values()
-        self.personal.update(table.snapshot for table in tagged if table.tag(TagKey.PII))
+        tagged = with_inherited_pii(trace, lambda key: self._columns_of(trace.tables[key]), replayed).tables
+        for table in tagged.values():
+            reads_any = table.hop and any(tagged[read.table].tag(TagKey.PII) for read in table.hop.reads)
+            # A workbook holds its inputs' rows, whatever its own columns have.
+            if table.tag(TagKey.PII) or (reads_any and _is_workbook(table)):
+                self.personal.add(table.snapshot)
 
     def _snapshot(self, table: Table) -> Snapshot:
         name = table.snapshot
@@ -116,9 +121,14 @@ class PackSnapshots:
         return self._columns[reading]
 
 
+def _is_workbook(table: Table) -> bool:
+    return table.is_stored and (path := store.path_of(table.snapshot)).exists() and is_workbook(path)
+
+
 def _member(name: str) -> str:
     path = store.path_of(name)
-    suffix = ".parquet" if is_parquet(path) else LIST_SUFFIX if is_list(path) else ".csv"
+    suffixes = {".parquet": is_parquet, LIST_SUFFIX: is_list, ".xlsx": is_workbook}
+    suffix = next((suffix for suffix, is_one in suffixes.items() if is_one(path)), ".csv")
     return f"{SNAPSHOTS}{name.removeprefix('sha256:')}{suffix}"
 
 

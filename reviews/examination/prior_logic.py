@@ -154,7 +154,7 @@ def _run_prior_logic(prior: FiledLine, line: FiledLine, as_they_were: Collection
         if current and same and {read.table for read in same.reads} == {read.table for read in reads}:
             keys[key], trace.tables[current_key] = current_key, current  # nothing behind it has changed
             continue
-        if not table.hop.sql:
+        if not (table.hop.sql or table.hop.workbook):
             raise Unproven(f"{quoted(table.hop.job)} is code, not SQL, so it cannot be run on other data.")
         hop = structs.replace(same or _for_this_period(table.hop, prior, line), reads=reads)
         keys[key] = f"what-if-{digest_of(key, reads)[:16]}"

@@ -91,15 +91,15 @@ def offer_for(mismatch: Mismatch, trace: Trace) -> Offer | None:
     assert reader
     if reader.link:  # it has no version to declare anything
         return None
-    content = _of_hop(reader, mismatch.kind, source.dataset_key, mismatch.declarable)
+    content = of_hop(reader, mismatch.kind, source.dataset_key, mismatch.declarable)
     return Offer(f"Declare the {mismatch.kind} of {quoted(source.name)}", (mismatch.table, mismatch.reader), content)
 
 
 def constant_offers(proof: Proof) -> Iterator[Offer]:
     for step in proof.steps.hops:
         for sql in (each.sql for each in undeclared_constants(step.proof, step.hop)):
-            yield Offer(f"Declare the constant {quoted(sql)}", (step.key,), _of_hop(step.hop, "constant", sql, ""))
+            yield Offer(f"Declare the constant {quoted(sql)}", (step.key,), of_hop(step.hop, "constant", sql, ""))
 
 
-def _of_hop(hop: Hop, kind: str, subject: str, value: str) -> dict[str, Any]:
+def of_hop(hop: Hop, kind: str, subject: str, value: str) -> dict[str, Any]:
     return content_of(Name(hop.job_namespace, hop.job), hop.fingerprint, kind, subject, value)

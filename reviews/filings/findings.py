@@ -13,7 +13,7 @@ from lineage_app.findings.actions import Cause, report_causes
 from lineage_app.findings.models import Finding, FindingCheck, FindingKind, FindingOrigin
 from lineage_app.graph.keys import run_key
 from lineage_app.graph.models import ExpiredRun
-from reviews.filings import declarations, footing_rules, queries
+from reviews.filings import declarations, footing_rules, queries, workbook_faults
 from reviews.filings.models import Document, FiledLine, Filing, FilingRun, LaterProof, NoNumber, Proof, TracedFile
 from tieout_engine import bridges, money
 from tieout_engine.digests import digest_of
@@ -37,6 +37,7 @@ def causes_in(filing: Filing, proofs: list[Proof]) -> Iterator[Cause]:
     faulty = [proof for proof in proofs if proof.status != Status.PROVEN]
     yield from _mismatches(filing, by_trace, subject)
     yield from _counted_twice(faulty, subject)
+    yield from workbook_faults.causes_in(filing, faulty)
     yield from _unproven(filing, faulty, subject)
     runs = {pk for proof in by_trace for pk in proof.trace.run_pks}
     if expired := ExpiredRun.objects.filter(pk__among=runs).count():

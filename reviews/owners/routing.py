@@ -19,6 +19,7 @@ from lineage_app.formats.catalog import Topic
 from lineage_app.graph.aliases import find_datasets
 from lineage_app.graph.keys import version_key
 from lineage_app.graph.models import Run, RunInput, RunOutput
+from lineage_app.ingest.models import Intake
 from lineage_app.proofs.reconciliations.models import Reconciliation
 from reviews.changes.models import ReferenceContent
 from reviews.filings.models import Document, FiledLine
@@ -34,12 +35,24 @@ class Route(NamedTuple):
 def routes_of(findings: Sequence[Finding]) -> dict[Finding, Route]:
     """Returns a route for each finding: by its dataset, if that has owners, or else its job, or else its line.
 
+    Before its line comes the preparer who uploaded its workbook.
     What a finding is about is read from its run, its snapshot and the page with its evidence.
     """
     accounts, lines = Accounts(), _lines_of(findings)
     names = _owners_of_jobs(findings) | _owners_of_datasets(findings, lines)
     by_name = {each: Route(accounts.only_one_of(some), ", ".join(some)) for each, some in names.items()}
-    return dict.fromkeys(findings, Route(None, "")) | _by_line(lines, accounts) | by_name
+    return dict.fromkeys(findings, Route(None, "")) | _by_line(lines, accounts) | _by_uploader(findings) | by_name
+
+
+def _by_uploader(findings: Sequence[Finding]) -> dict[Finding, Route]:
+    events = Intake.objects.filter(run__among={each.run_id for each in findings if each.run_id})
+    of_workbooks = events.exclude(run__version__workbook="").select_related("entry__actor").order_by("pk")
+    senders = {each.run_id: each.entry.actor for each in of_workbooks}
+    return {
+        each: Route(sender, "")
+        for each in findings
+        if (sender := senders.get(each.run_id)) and sender.can(Ability.PREPARE_FILINGS)
+    }
 
 
 def _lines_of(findings: Sequence[Finding]) -> dict[Finding, FiledLine]:

@@ -19,6 +19,8 @@ from lineage_app.proofs.replays.queries import visible_replays
 from lineage_app.snapshots.models import Miss, Snapshot, awaits_parts
 from lineage_app.snapshots.queries import PointerMention
 from reviews.changes.corrections.queries import correction_behind
+from reviews.changes.logic import Logic
+from reviews.changes.views.formulas import formulas_listing
 from reviews.pages import listings
 from tieout_engine.formats.encodings import is_code_page
 from tieout_engine.sql.descriptions import in_words
@@ -36,12 +38,14 @@ def run(request: HttpRequest, run_id: int) -> HttpResponseBase:
     standing = Standing.objects.filter(run=shown).first()
     unknown = (masker().text(reason) for output in outputs for reason in output.column_map.unknown)
     logic = {"sql": shown.script.sql, "dialect": shown.script.dialect} if shown.script else shown.version.added_rule
+    version = Logic.of_run(shown) if shown.version.workbook else None
     context = {
         "run": shown,
         "pipelines": visible_pipelines(signed_in(request)).filter(run_key=shown.key)[:20],
         "correction": correction_behind(shown),
         "logic": logic,
         "in_words": in_words(masker().text(logic["sql"]), logic["dialect"]) if logic else (),
+        "formulas": version and version.workbook and formulas_listing(request, version),
         "unknown": list(dict.fromkeys(unknown)),
         "parent": shown.parent_run_id and Run.objects.named([shown.parent_run_id]).select_related("job").first(),
         "is_in_scope": standing is not None,

@@ -56,7 +56,9 @@ def decision_context(proposal: Proposal, reader: User, form: DecisionForm | None
         except Refused as refusal:
             refusals[choice] = refusal.message
     to_take_part = queries.ability_for(proposal, reader)
-    needed = Ability.PROPOSE_CHANGES if proposal.kind == ProposalKind.CHANGE else to_take_part
+    needed = to_take_part
+    if proposal.kind == ProposalKind.CHANGE:
+        needed = Ability.PROPOSE_WORKBOOKS if proposal.content["logic"].get("workbook") else Ability.PROPOSE_CHANGES
     is_asked = proposal.state == State.VALIDATED and reader.can(Ability.DECIDE)
     if not reader.can(to_take_part):  # an author may have any role
         offered.clear()

@@ -7,7 +7,8 @@ from tieout_client.packs import Document, require, streams
 from tieout_client.packs.journal import Journal
 from tieout_client.packs.lines import Line
 from tieout_client.packs.runs import ReportedRun
-from tieout_engine.traces import Hop, Table, Trace
+from tieout_engine.sql.fingerprint import PERIOD
+from tieout_engine.traces import Hop, Table, Trace, Workbook
 
 WITHOUT_EVENTS = "runs against their events, which are left out"
 TOLD_MORE = "runs whose events also name other snapshots or SQL than the trace has"
@@ -97,6 +98,8 @@ def _check_run(reported: ReportedRun, hop: Hop, output: Table, inputs: list[Tabl
         require(hop.declared_version in reported.versions, f"{lacking} declares that version of the code.")
         require(_is_added(hop) or reported.states_rule, f"{lacking} calls its SQL a stated rule.")
     require(not hop.sql or _is_added(hop) or (hop.sql, hop.dialect) in reported.scripts, f"{lacking} has that SQL.")
+    own = Workbook(output.snapshot, hop.parameters.get(PERIOD, ""))
+    require(not hop.workbook or hop.workbook == own, f"{lacking} names that workbook as {output.name}.")
     for name, value in hop.parameters.items():
         require((name, value) in reported.parameters, f"{lacking} has that value of the parameter {name}.")
 

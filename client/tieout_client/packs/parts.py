@@ -10,6 +10,7 @@ from tieout_engine.formats.parquet import is_parquet
 from tieout_engine.formats.part_lists import MAX_LIST_MB, Part, decode, expand, read_list
 from tieout_engine.sizes import MB
 from tieout_engine.store import Store
+from tieout_engine.workbooks.files import is_workbook
 
 SNAPSHOTS, LIST_SUFFIX = "snapshots/", ".json"
 
@@ -33,6 +34,7 @@ def csv_files(name: str, store: Store) -> Iterator[Part]:
     try:
         root = read(name)
         parts = [leaf.part for leaf in expand(root, lambda part: read(part.name)).leaves] if root else [Part(name)]
-        yield from (each for each in parts if each.name and not is_parquet(store.path_of(each.name)))
+        paths = ((each, store.path_of(each.name)) for each in parts if each.name)
+        yield from (each for each, path in paths if not (is_parquet(path) or is_workbook(path)))
     except (BadInput, FileNotFoundError):
         return  # no line is proven from it

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import cache, cached_property
 from operator import attrgetter
 from typing import TypeVar
@@ -15,7 +16,9 @@ from tieout_client.packs.journal import Entry
 from tieout_client.packs.lines import Line
 from tieout_client.packs.parts import csv_files
 from tieout_client.packs.runs import Mention, ReportedRun, systems_of_record
+from tieout_client.packs.workspaces import LIMITS
 from tieout_engine.digests import digest_of
+from tieout_engine.errors import Refused
 from tieout_engine.formats.encodings import UNKNOWN
 from tieout_engine.formats.items import Report
 from tieout_engine.sql.fingerprint import PERIOD, fingerprint
@@ -25,6 +28,8 @@ from tieout_engine.tags import TagKey
 from tieout_engine.text import MASK
 from tieout_engine.traces import Ending, Hop, ItemRecords, Table, Trace
 from tieout_engine.verdicts import Unproven
+from tieout_engine.workbooks.files import is_workbook
+from tieout_engine.workbooks.questions import logic_of
 
 T = TypeVar("T")
 # Columns, by a dataset's namespace and name and the tag's key.
@@ -93,7 +98,9 @@ class PremiseChecker:
                     self.on_trust["that the one batch which was read is all of it"].add(read.name)
             if table.run.parents:
                 self.on_trust["that the subsidiaries which it reads had not left by the period's end"].add(table.name)
-            if len(table.run.declared) > len(table.run.parents) and not self._has_its_fingerprint(table, table.run):
+            if not table.run.sql and table.is_stored and is_workbook(self._store.path_of(table.snapshot)):
+                yield from self._check_workbook(table, table.run)
+            elif len(table.run.declared) > len(table.run.parents) and not self._has_its_fingerprint(table, table.run):
                 self.on_trust["that the version which wrote it is the one with the declarations"].add(table.name)
             if table.run.rule and table.run.rule.proposal_id and not self._has_its_fingerprint(table, table.run):
                 self.on_trust["that the version which wrote it is the one with the rule"].add(table.name)
@@ -166,13 +173,28 @@ class PremiseChecker:
         if (hop.started_at, hop.ended_at) != (reported.started_at, reported.ended_at):
             yield "another start or end than the trace"
 
-    def _has_its_fingerprint(self, output: Table, hop: Hop) -> bool:
+    def _check_workbook(self, table: Table, hop: Hop) -> Iterator[str]:
+        """Works a workbook's version out again from its file, since approvals and declarations name it by that."""
+        inputs = [self._trace.tables[read.table] for read in hop.reads]
+        path, names = self._store.path_of(table.snapshot), sorted(each.name for each in inputs)
+        digests = [digest_of(table.snapshot)]  # where the server could not read it, the file is its own version
+        with suppress(Refused):
+            digests.append(logic_of(path, names, hop.parameters, LIMITS).digest)
+        if any(self._has_its_fingerprint(table, hop, digest) for digest in digests):
+            return
+        has_other_names = any(each.other_names for each in inputs) or self._pack.has_masked_copies
+        if hop.workbook and hop.output_count == 1 and not has_other_names:
+            yield f"The workbook of {table.name} has other formulas or typed values than the version on its trace."
+        self.on_trust["that its workbook is of the version on its trace"].add(table.name)
+
+    def _has_its_fingerprint(self, output: Table, hop: Hop, workbook: str = "") -> bool:
         """Returns whether a hop gives its fingerprint. An honest one may not, if its run had other outputs or names."""
         inputs = [(table.namespace, table.name) for table in (self._trace.tables[read.table] for read in hop.reads)]
         outputs = [(output.namespace, output.name)]
         script = None if hop.rule and hop.rule.proposal_id else (hop.sql, hop.dialect)
+        logic = {"declared_version": hop.declared_version, "workbook": workbook}
         return hop.fingerprint == fingerprint(
-            script, inputs, outputs, hop.parameters, declared_version=hop.declared_version, states_rule=bool(hop.rule)
+            script, inputs, outputs, hop.parameters, states_rule=bool(hop.rule), **logic
         )
 
     def _check_description(self, table: Table, accounts: list[list[Mention]]) -> Iterator[str]:

@@ -16,17 +16,16 @@ def replay(pack: Pack) -> list[str]:
 
     @cache
     def holds(key: str) -> bool:
-        verdict, name = check_hop(merged.trace, key, space).verdict, merged.trace.tables[key].name
-        failure = (
-            f"The code that wrote {name} fails." if key in by_rule else f"Run again, the SQL that wrote {name} fails."
-        )
-        require(verdict.status != Status.BROKEN, f"{failure} {verdict.reason}")
+        verdict, name, hop = check_hop(merged.trace, key, space).verdict, merged.trace.tables[key].name, hops[key]
+        what = "The code" if hop.rule else "Run again, the workbook" if hop.workbook else "Run again, the SQL"
+        require(verdict.status != Status.BROKEN, f"{what} that wrote {name} fails. {verdict.reason}")
         return verdict.status == Status.PROVEN
 
     lines = [merged.add(line) for line in pack.lines() if line.is_traced]
     stored = [line for line in lines if line.computed is not None and line.trace.tables[line.root].is_stored]
-    with_sql = {key for key, table in merged.trace.tables.items() if table.hop and table.hop.sql}
-    by_rule = {key for key, table in merged.trace.tables.items() if table.hop and table.hop.rule}
+    hops = {key: table.hop for key, table in merged.trace.tables.items() if table.hop}
+    with_sql = {key for key, hop in hops.items() if hop.sql or hop.workbook}
+    by_rule = {key for key, hop in hops.items() if hop.rule}
     with workspace_for(pack) as space:
         for line in lines:
             replayed |= set(filter(holds, with_sql & line.replayed_hops))

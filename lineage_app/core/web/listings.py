@@ -14,6 +14,7 @@ from django.core.paginator import Page, Paginator
 from django.db.models import Q, QuerySet
 from django.http import HttpRequest, HttpResponseBase, StreamingHttpResponse
 from django.shortcuts import render
+from django.utils.safestring import SafeString
 
 from lineage_app.core.web.addresses import address_with
 from lineage_app.core.web.exports import csv_response, in_batches, xlsx_response
@@ -187,7 +188,8 @@ class Listing:
         if column.style in STYLES:
             return STYLES[column.style](value)
         text = "" if value is None else str(value)
-        return shortened(text, 300) if self.has_controls else text  # the export has it whole
+        is_whole = isinstance(text, SafeString) or not self.has_controls
+        return text if is_whole else shortened(text, 300)  # the export has it whole
 
     def _filtered(self) -> Any:
         if not self.text:

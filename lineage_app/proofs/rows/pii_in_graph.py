@@ -9,21 +9,18 @@ from lineage_app.graph.traces import Mention, describe_tables
 from lineage_app.proofs.rows.pii_in_traces import with_current_pii
 from tieout_engine.sql.parser import folded
 from tieout_engine.tags import TagKey
-from tieout_engine.traces import Trace
+from tieout_engine.traces import Table, Trace
 
 
 def personal_columns(dataset_id: int, names: Iterable[str]) -> set[str]:
     """Returns the names that may hold personal data, for rows with no proven trace. Any doubt counts as personal."""
-    datasets = Dataset.objects.in_bulk(_upstream(dataset_id))
-    upstream = describe_tables(list(map(Mention, datasets.values())))
-    tables = with_current_pii(Trace({str(table.dataset_pk): table for table in upstream})).tables
+    tables = _tables_behind(dataset_id)
     if not any(table.tag(TagKey.PII) for table in tables.values()):
         return set()
     columns = list(Column.objects.filter(dataset=dataset_id))
 
-    unclear = set(
-        ColumnMap.objects.filter(dataset__in=list(datasets)).exclude(unknown=[]).values_list("dataset", flat=True)
-    )
+    maps = ColumnMap.objects.filter(dataset__in=list(map(int, tables)))
+    unclear = set(maps.exclude(unknown=[]).values_list("dataset", flat=True))
 
     @cache
     def reads_personal_data(pk: int) -> bool:
@@ -43,6 +40,16 @@ def personal_columns(dataset_id: int, names: Iterable[str]) -> set[str]:
         )
 
     return set(filter(is_personal, names))
+
+
+def has_personal_data(dataset_id: int) -> bool:
+    """Returns whether a dataset, or any that it is made from, has a personal column."""
+    return any(table.tag(TagKey.PII) for table in _tables_behind(dataset_id).values())
+
+
+def _tables_behind(dataset_id: int) -> dict[str, Table]:
+    upstream = describe_tables(list(map(Mention, Dataset.objects.filter(pk__among=_upstream(dataset_id)))))
+    return with_current_pii(Trace({str(table.dataset_pk): table for table in upstream})).tables
 
 
 def _upstream(dataset_id: int) -> set[int]:

@@ -10,7 +10,6 @@ from django.utils import timezone
 
 from lineage_app.accounts.limits import require_within
 from lineage_app.accounts.models import User
-from lineage_app.accounts.roles import Ability
 from lineage_app.core.errors import WrongState
 from lineage_app.core.work.actions import request_work
 from lineage_app.findings.notifications.actions import notify
@@ -44,7 +43,7 @@ def propose_change(
     actor: User,
 ) -> Change:
     """Proposes a version of a job, and queues its validation. An emergency change may run at once."""
-    actor.require(Ability.PROPOSE_CHANGES)
+    actor.require(logic.to_propose)
     _check_namespaces(logic, actor)
     change = Change(ticket=ticket, fallback_plan=fallback_plan, is_emergency=is_emergency)
     candidate = Candidate().set_logic(_with_sql_of_label(logic))
@@ -86,7 +85,7 @@ def edit_change(
     actor: User,
 ) -> Change:
     """Edits an open change and validates it again. Approvals so far are void, and an emergency keeps its deadline."""
-    actor.require(Ability.PROPOSE_CHANGES)
+    actor.require(logic.to_propose)
     _check_namespaces(logic, actor)
     logic = _with_sql_of_label(logic)
     with transaction.atomic():
@@ -115,8 +114,10 @@ def _check_namespaces(logic: Logic, actor: User) -> None:
 
 
 def _with_sql_of_label(logic: Logic) -> Logic:
-    """Fills in the SQL that has run under the label, if none was given, so that the officer reads and approves it."""
-    run = None if logic.sql else last_run(logic.job, declared_version=logic.label)
+    """Fills in the SQL or workbook that has run under the label, if neither was given, for the officer to read."""
+    run = None if logic.can_run else last_run(logic.job, declared_version=logic.label)
+    if run and run.version.workbook and (workbook := Logic.of_run(run).workbook):
+        return logic.with_workbook(workbook.snapshot)
     if run and run.script:
         script, states_rule = run.script, run.version.states_rule
         return msgspec.structs.replace(logic, sql=script.sql, dialect=script.dialect, states_rule=states_rule)
@@ -124,7 +125,8 @@ def _with_sql_of_label(logic: Logic) -> Logic:
 
 
 def _title(change: Change, candidate: Candidate) -> str:
-    title = f"{shortened(candidate.logic.job.name, 200)}, version {shortened(candidate.logic.label)}"
+    label = candidate.logic.label or candidate.fingerprint[:10]
+    title = f"{shortened(candidate.logic.job.name, 200)}, version {shortened(label)}"
     return f"{title}, in an emergency" if change.is_emergency else title
 
 

@@ -32,7 +32,7 @@ def recompute(filing: Filing, logic: Logic, is_replaced: Callable[[Table], bool]
             assumptions.extend(_other_parameters(logic, table.run))
             return other
         # It reported this very version. If it did something else, the version has still to be run.
-        return table if logic.sql and _failed_a_replay(table.run) else None
+        return table if logic.can_run and _failed_a_replay(table.run) else None
 
     try:
         with on_failure("The filing could not be recomputed."):

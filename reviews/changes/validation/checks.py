@@ -7,6 +7,7 @@ from msgspec import structs
 
 from lineage_app.graph.models import Run
 from lineage_app.proofs.rows.engine import workspace
+from reviews.changes import workbooks
 from reviews.changes.logic import Logic
 from reviews.changes.validation import provenance, substitutions
 from reviews.changes.validation.outcomes import Check, Impact, LineImpact, Provenance, Result, most_in_each_currency
@@ -52,7 +53,9 @@ def check_version(new: Logic, old: Logic | None) -> Check:
     if old.states_rule and new.states_rule and old.label != new.label:
         notes.append(f"Its code goes from {quoted(old.label)} to {quoted(new.label)}.")
         notes += ["Its stated rule is the same."] if old.sql.split() == new.sql.split() else []
-    if not (old.sql and new.sql) or old.states_rule != new.states_rule:
+    if old.workbook and new.workbook:
+        notes += workbooks.in_words(new, old)
+    elif not (old.sql and new.sql) or old.states_rule != new.states_rule:
         notes.append(f"It goes from {_sql_or_code(old)} to {_sql_or_code(new)}.")
     elif dialect_named(old.dialect) != dialect_named(new.dialect):
         notes.append(f"Its dialect goes from {dialect_named(old.dialect)} to {dialect_named(new.dialect)}.")
@@ -70,7 +73,7 @@ def check_reproducibility(logic: Logic, run: Run | None) -> Check:
 
     It uses the run's inputs, or else the latest, since a job upstream may have gained a column.
     """
-    if not logic.sql:
+    if not logic.can_run:
         return Check("reproducibility", Result.NOT_RUN, [substitutions.IS_CODE])
     if not (logic.inputs and logic.outputs):
         return Check("reproducibility", Result.NOT_RUN, ["It names no inputs, or no outputs."])
@@ -111,8 +114,8 @@ def _run_twice(logic: Logic, run: Run | None) -> list[str]:
 
 def _fails_too(run: Run) -> bool:
     try:
-        if run.script:
-            _run_twice(Logic.of_run(run), run)
+        if (logic := Logic.of_run(run)).can_run:
+            _run_twice(logic, run)
     except Unproven as unproven:
         return is_faulty(unproven)
     return False
@@ -161,5 +164,5 @@ def _clauses(logic: Logic) -> tuple[str, ...]:
 
 
 def _sql_or_code(logic: Logic) -> str:
-    code = f"the code {quoted(logic.label)}"
+    code = "a workbook" if logic.workbook else f"the code {quoted(logic.label)}"
     return f"{code} with a stated rule" if logic.states_rule else "SQL" if logic.sql else code

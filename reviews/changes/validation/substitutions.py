@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Mapping
 from itertools import chain, product
 
 from django.db.models import Q
-from msgspec import UNSET, structs
+from msgspec import UNSET, UnsetType, structs
 
 from lineage_app.graph import aliases
 from lineage_app.graph.fingerprints import current_fingerprint
@@ -14,6 +14,7 @@ from lineage_app.graph.traces import trace_of_run
 from lineage_app.proofs.reconciliations import sides
 from lineage_app.proofs.reconciliations.models import Announcement
 from lineage_app.snapshots.models import Snapshot
+from lineage_app.snapshots.workbooks import stored_workbook
 from reviews.changes.logic import Logic
 from reviews.filings.models import Filing
 from tieout_engine.digests import digest_of
@@ -21,7 +22,7 @@ from tieout_engine.names import Name
 from tieout_engine.sql.fingerprint import ENTITY, PERIOD
 from tieout_engine.tags import TagKey
 from tieout_engine.text import quoted
-from tieout_engine.traces import NO_RECORD, Ending, Hop, Read, Rule, Table, Trace
+from tieout_engine.traces import NO_RECORD, Ending, Hop, Read, Rule, Table, Trace, Workbook
 from tieout_engine.verdicts import Unproven
 
 IS_CODE = "The job is code, not SQL, so Tieout cannot run it."
@@ -37,7 +38,7 @@ def substitute_logic(table: Table, logic: Logic, trace: Trace, filing: Filing) -
     hop, logic = table.hop, logic.for_period(table.hop.parameters.get(PERIOD))
     if logic.fingerprint == current_fingerprint(hop):
         return None
-    if not logic.sql:
+    if not logic.can_run:
         raise Unproven(IS_CODE)
     if table.batches:
         raise Unproven(f"{quoted(hop.job)} ran as code, in batches, so this version cannot be run in its place.")
@@ -154,4 +155,13 @@ def _hop(logic: Logic, reads: list[Read], parameters: dict[str, str]) -> Hop:
         output_count=len(logic.outputs),
         reads=reads,
         rule=Rule() if logic.states_rule else UNSET,
+        workbook=_stored_workbook(logic),
     )
+
+
+def _stored_workbook(logic: Logic) -> Workbook | UnsetType:
+    if logic.workbook is None:
+        return UNSET
+    if stored := stored_workbook(logic.workbook_digest, logic.workbook):
+        return stored
+    raise Unproven("Every workbook of this version has expired. Upload one again, if there is a copy.")

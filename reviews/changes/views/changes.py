@@ -22,6 +22,7 @@ from reviews.changes.forms import ChangeForm
 from reviews.changes.gate import ask_gate
 from reviews.changes.logic import Logic, last_run
 from reviews.changes.validation.outcomes import Flow, Impact, LineImpact, Outcome
+from reviews.changes.views.formulas import formulas_listing
 from reviews.examination.row_changes import KINDS
 from reviews.proposals.views import decision_context
 
@@ -73,6 +74,7 @@ def change(request: HttpRequest, proposal_id: int) -> HttpResponseBase:
     shown = queries.find_change(reader, proposal_id)
     logic, outcome = shown.candidate.logic, shown.validation.outcome if shown.validation else None
     base = outcome.base if outcome else None
+    base_title = "Approved" if outcome and outcome.is_base_approved else "Ran without approval"
     runs = queries.runs_in_scope(shown.candidate.job_key).filter(version__fingerprint=shown.candidate.fingerprint)
     context = {
         "change": shown,
@@ -81,6 +83,7 @@ def change(request: HttpRequest, proposal_id: int) -> HttpResponseBase:
         "impact": impact_listing(request, shown.impact, shown.pk),
         "flows": outcome and _flows_listing(request, outcome, is_known=bool(shown.candidate.provenance.flows)),
         "comparison": side_by_side(base.masked.sql, logic.masked.sql) if base and (base.sql or logic.sql) else None,
+        "formulas": logic.workbook and formulas_listing(request, logic, base, base_title=base_title),
         "run_count": runs.count(),
         "edits": edits_of(shown),
         "gate": ask_gate(logic) if shown.is_emergency and shown.proposal.is_open else None,
@@ -110,14 +113,15 @@ def rows_moved(
 
 def new_change(request: HttpRequest, job_id: int) -> HttpResponseBase:
     """Proposes a change, starting from the job's last run, or from the last of the version in the address."""
-    actor = signed_in(request).require(Ability.PROPOSE_CHANGES)
+    actor = signed_in(request)
     job, version = get_object_or_404(Job, pk=job_id), request.GET.get("version")
     run = last_run(job.full_name, **({"version__fingerprint": version} if version else {}))
     if version and run is None:
         raise Http404("The job has not run this version.")
     start = Logic.of_run(run) if run else Logic(job.full_name, "", "", "", [], [], {})
+    actor.require(start.to_propose)
     initial = {"label": start.label} if version else {}
-    form = ChangeForm(start, request.POST or None, request.FILES or None, initial=initial)
+    form = ChangeForm(start, request.POST or None, request.FILES or None, initial=initial, actor=actor)
     if form.is_valid():
         with refusals_shown_on(form):
             return redirect(changes.propose_change(**form.arguments(), actor=actor))
@@ -125,11 +129,12 @@ def new_change(request: HttpRequest, job_id: int) -> HttpResponseBase:
 
 
 def edit_change(request: HttpRequest, proposal_id: int) -> HttpResponseBase:
-    actor = signed_in(request).require(Ability.PROPOSE_CHANGES)
+    actor = signed_in(request)
     shown = queries.find_change(actor, proposal_id)
+    actor.require(shown.candidate.logic.to_propose)
     initial: dict[str, Any] = {"label": shown.candidate.logic.label, "reason": shown.proposal.reason}
     initial |= {"ticket": shown.ticket, "fallback_plan": shown.fallback_plan}
-    form = ChangeForm(shown.candidate.logic, request.POST or None, request.FILES or None, initial=initial)
+    form = ChangeForm(shown.candidate.logic, request.POST or None, request.FILES or None, initial=initial, actor=actor)
     del form.fields["is_emergency"]
     if form.is_valid():
         with refusals_shown_on(form):

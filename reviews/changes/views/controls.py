@@ -20,6 +20,7 @@ from reviews.changes.actions import baselines, scope_removals
 from reviews.changes.logic import has_known_logic
 from reviews.changes.models import ReferenceContent
 from reviews.changes.views.changes import impact_listing
+from reviews.changes.views.formulas import formulas_listing
 from reviews.proposals.forms import ReasonForm
 from reviews.proposals.models import ProposalKind
 from reviews.proposals.queries import find_proposal
@@ -52,10 +53,15 @@ def baseline(request: HttpRequest, proposal_id: int) -> HttpResponseBase:
     shown = find_proposal(reader, proposal_id, ProposalKind.BASELINE)
     candidates = list(shown.candidates.order_by("pk"))
     jobs = Job.objects.in_bulk([each.job_key for each in candidates], field_name="key")
-    versions = [(each, jobs[each.job_key], in_words(each.logic.masked.sql, each.logic.dialect)) for each in candidates]
+    books = (each for each in candidates if each.logic.workbook)
+    formulas = {each.pk: formulas_listing(request, each.logic, name=f"formulas{each.pk}") for each in books}
+    versions = [
+        (each, jobs[each.job_key], in_words(each.logic.masked.sql, each.logic.dialect), formulas.get(each.pk))
+        for each in candidates
+    ]
     sources = sorted({name for each in candidates for name in each.provenance.sources})
-    context = {"versions": versions, "sources": sources}
-    return render(request, "changes/baseline.html", context | decision_context(shown, reader))
+    context = {"versions": versions, "sources": sources, **{each.name: each for each in formulas.values()}}
+    return render_page(request, "changes/baseline.html", context | decision_context(shown, reader))
 
 
 def reference_content(request: HttpRequest, content_id: int) -> HttpResponseBase:

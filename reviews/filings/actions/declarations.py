@@ -125,8 +125,7 @@ def _describe_constant(version: TransformVersion, sql: str, name: str) -> _Descr
     if len(added) < len(uses):
         effect = None
         details.append("It goes into a ratio or a rate, or into a count, where its effect in money is not known.")
-    if steps:
-        hop = steps[0][1].hop
+    if steps and (hop := steps[0][1].hop).sql:
         details.append(f"The version's {'stated rule' if hop.rule else 'SQL'} is: {shortened(hop.sql, MAX_SQL_SHOWN)}")
     if not uses:
         details.append("No filed line has a constant with exactly this SQL, so its effect is not known.")

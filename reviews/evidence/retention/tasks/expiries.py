@@ -22,6 +22,8 @@ from lineage_app.proofs.replays.actions import REVIEW_RUN
 from lineage_app.proofs.replays.models import Replay, Standing
 from lineage_app.snapshots.locks import lock_for_expiry
 from lineage_app.snapshots.models import ExpiredSnapshot, Snapshot
+from lineage_app.snapshots.workbooks import forget_logic
+from reviews.changes.models import Candidate
 from reviews.evidence.retention import candidates, files
 from reviews.evidence.retention.models import Expiry, Part
 from reviews.evidence.retention.preconditions import wait_for_other_work
@@ -115,6 +117,7 @@ def _expire_item_files(expiry: Expiry, entries: set[int]) -> None:
 def _expire_snapshots(expiry: Expiry, entries: set[int]) -> None:
     names = list(Snapshot.objects.filter(entry__in=entries).values_list("name", flat=True))
     _expire(expiry, snapshots=names)
+    forget_logic(names, Candidate.objects.values_list("logic_json__workbook_digest", flat=True))
     compared = Outcome.objects.filter(Q(reconciliation__left__in=names) | Q(reconciliation__right__in=names))
     files.mark_expired([*names, *files.differences_of_outcomes(compared)])
 
