@@ -208,3 +208,10 @@ def test_a_rule_that_cannot_be_compared_is_refused_with_the_cause(bank, people):
     assert "is not exactly one of the run's inputs" in add_rule(people, "SELECT * FROM other", expect=400)["detail"]
     body = {"run_id": bank.last_run, "sql": KEPT, "reason": "Why not."}
     assert "sends its own SQL" in people.engineer.api("POST", "/mends/rule", body, expect=409).json()["detail"]
+
+
+def test_a_run_log_can_call_its_sql_a_rule(bank, people):
+    log = version("kept", KEPT, run_id="logged", parameters={}, input_snapshot="a" * 64, output_snapshot="b" * 64)
+    people.engineer.api("POST", "/run-logs", log | {"stated_rule": True})
+    settle()
+    assert code_run().version.states_rule
