@@ -7,6 +7,7 @@ from msgspec import UNSET, structs
 
 from tieout_engine.hops.carried_rows import carry_rows
 from tieout_engine.hops.single_hop import as_sql_hop, is_faulty, rounding_as_recorded, run_hop
+from tieout_engine.hops.workbooks import workbook_of
 from tieout_engine.text import quoted
 from tieout_engine.traces import Hop, Link, Table, Trace
 from tieout_engine.verdicts import Unproven
@@ -82,7 +83,7 @@ def _rerun(
         what_if.rerun.add(key)
         return
     what_if.assumptions += [FOLLOWS_RULE.format(job)] if table.hop.rule else []
-    if not table.hop.sql:
+    if not (table.hop.sql or workbook_of(table, space)):
         table = structs.replace(table, hop=as_sql_hop(recorded, key, space))
         what_if.assumptions.append(CARRIES_ROWS.format(job))
     try:

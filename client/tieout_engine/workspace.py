@@ -37,8 +37,8 @@ _BEFORE_A_VALUE = re.compile(
 class Workspace:
     """Joins a backend and a store, with scratch space: a database for the hop in hand, and files that outlive it."""
 
-    def __init__(self, backend: Backend, store: Store, folder: Path) -> None:
-        self.backend, self.store, self.folder = backend, store, folder
+    def __init__(self, backend: Backend, store: Store, folder: Path, limits: Limits) -> None:
+        self.backend, self.store, self.folder, self.limits = backend, store, folder, limits
         self.shared = folder / "shared"
         self.shared.mkdir()
         # The files that `open_to_read` is likely to be asked for, in that order or the reverse.
@@ -154,7 +154,7 @@ class Workspace:
 @contextmanager
 def workspace(store: Store, limits: Limits) -> Iterator[Workspace]:
     with store.scratch_folder() as folder, Sandbox(folder, limits) as backend:
-        yield Workspace(backend, store, folder)
+        yield Workspace(backend, store, folder, limits)
 
 
 @contextmanager

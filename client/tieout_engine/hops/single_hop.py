@@ -14,6 +14,7 @@ from tieout_engine.hops.keys import KeyedHop
 from tieout_engine.hops.replay import Replay
 from tieout_engine.hops.rules import rounding
 from tieout_engine.hops.testers import open_hop, run_checks
+from tieout_engine.hops.workbooks import WorkbookRun, workbook_of
 from tieout_engine.sql.parser import InvalidSql
 from tieout_engine.tables.cells import Cell, find_cells
 from tieout_engine.tables.contents import DERIVED, Content, expect, open_content
@@ -34,7 +35,7 @@ def check_hop(trace: Trace, key: str, space: Workspace) -> HopProof:
 
 
 def run_hop(trace: Trace, key: str, space: Workspace) -> str:
-    """Runs a hop's SQL on its inputs in the trace, whatever it recorded. Raises Unproven.
+    """Runs a hop's SQL or workbook on its inputs in the trace, whatever it recorded. Raises Unproven.
 
     Returns a name for the result that can stand as a table's `snapshot`, in a trace of what would have been.
     """
@@ -44,6 +45,8 @@ def run_hop(trace: Trace, key: str, space: Workspace) -> str:
     with on_failure("The SQL could not be run on these inputs."):
         expect(_tables_of_hop(trace, key), space)
         inputs = [open_content(source, space) for source in sources]
+        if workbook_of(table, space):
+            return DERIVED + space.keep(WorkbookRun(table, sources, inputs, space).outputs())
         output = open_content(table, space, verify=False) if table.is_stored else Content(Path(), [], [], False)
         replay = Replay(table, sources, inputs, output, space)
         draft = space.file(f"SELECT * FROM {replay.run(space, [])}")

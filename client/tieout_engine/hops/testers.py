@@ -1,4 +1,4 @@
-"""Chooses the way to test each hop: by its SQL, by its key or by its item records."""
+"""Chooses the way to test each hop: by its SQL, its workbook, its key or its item records."""
 
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
@@ -18,6 +18,7 @@ from tieout_engine.hops.matches import MatchedHop, Side
 from tieout_engine.hops.rules import RuleHop
 from tieout_engine.hops.sql import SqlHop
 from tieout_engine.hops.whole_versions import side_of
+from tieout_engine.hops.workbooks import WorkbookHop, workbook_of
 from tieout_engine.sql import units
 from tieout_engine.sql.parser import folded
 from tieout_engine.sql.units import Measure, Unit
@@ -28,7 +29,7 @@ from tieout_engine.traces import Trace
 from tieout_engine.verdicts import Fault, HopProof, Status, Unproven
 from tieout_engine.workspace import Workspace, on_failure
 
-Tester = SqlHop | KeyedHop | ItemHop | MatchedHop
+Tester = SqlHop | KeyedHop | ItemHop | MatchedHop | WorkbookHop
 # Each holds the syntax trees of its SQL, and years of daily builds have thousands.
 MAX_OPEN = 200
 
@@ -131,6 +132,8 @@ def open_hop(trace: Trace, key: str, content_of: Callable[[str], Content], space
     inputs = _contents([read.table for read in table.hop.reads], content_of, Fault.INPUT)
     if table.hop.sql:
         return (RuleHop if table.hop.rule else SqlHop)(table, sources, inputs, output, space)
+    if workbook_of(table, space):
+        return WorkbookHop(table, sources, inputs, output, space)
     if not inputs:
         raise Unproven("The run names no inputs and no SQL, so there is nothing to test its output against.")
     if table.hop.items:
@@ -175,6 +178,8 @@ def run_checks(hop: Tester, space: Workspace) -> HopProof:
 def is_reusable(found: HopProof, hop: Tester) -> bool:
     """Returns whether an earlier test of the same evidence can stand for a new one."""
     if found.verdict.fault == Fault.LIMIT or not (found.checks or found.units_digest):  # it never got to an answer
+        return False
+    if isinstance(hop, WorkbookHop):  # its faults depend on the units, and its weights are not kept
         return False
     # Under other units, a tie could choose other rows.
     return not found.units_digest or (isinstance(hop, SqlHop) and found.units_digest == hop.units.digest)

@@ -62,6 +62,13 @@ def of_source(table: str, *, is_number: bool) -> Measure:
     return Measure(Unit.UNTAGGED if is_number else Unit.LABEL, hash(table) or 1)
 
 
+def of_number(number: Decimal | float) -> Measure:
+    size = abs(number)
+    unit = Unit.LITERAL if size not in (0, 1) else Unit.SIGN if size else Unit.NOTHING
+    home, scale = _ANY_ROW if size <= 1 else None, float(size) or 1
+    return Measure(unit, home, scale=scale, has_odd_scale=not is_scale(scale))
+
+
 def as_money(measure: Measure) -> Measure:
     return measure if measure.unit is Unit.NOTHING else replace(measure, unit=Unit.MONEY)
 
@@ -148,10 +155,7 @@ class Units:
             case exp.Predicate() | exp.Connector() | exp.Not() | exp.Boolean() | exp.Sign():
                 return Measure(Unit.SIGN, _ANY_ROW)
             case _ if (number := number_in(node)) is not None:
-                size = abs(number)
-                unit = Unit.LITERAL if size not in (0, 1) else Unit.SIGN if size else Unit.NOTHING
-                home, scale = _ANY_ROW if size <= 1 else None, float(size) or 1
-                return Measure(unit, home, scale=scale, has_odd_scale=not is_scale(scale))
+                return of_number(number)
             case exp.Paren() | exp.Neg() | exp.Nullif() | exp.Abs() | exp.Round():
                 return self.measure(node.this, select)
             case exp.Cast():
@@ -166,13 +170,13 @@ class Units:
                 sides = of(node.left, node.right)
                 # Two signs can add up to more than one.
                 is_literal = all(each.unit is Unit.SIGN for each in sides)
-                return combined(sides, Unit.LITERAL) if is_literal else _mixed(sides, node)
+                return combined(sides, Unit.LITERAL) if is_literal else mixed(sides, node)
             case exp.Mul():
-                return _product(*of(node.left, node.right))
+                return product(*of(node.left, node.right))
             case _ if is_division(node) or isinstance(node, exp.IntDiv):
-                return _quotient(*of(*list(node.iter_expressions())[:2]), node)  # type: ignore[call-arg, arg-type]
+                return quotient(*of(*list(node.iter_expressions())[:2]), node)  # type: ignore[call-arg, arg-type]
             case exp.Case() | exp.If() | exp.Coalesce() | exp.Greatest() | exp.Least():
-                return _mixed(of(*filter(_can_be_taken, branches_of(node))), node)
+                return mixed(of(*filter(_can_be_taken, branches_of(node))), node)
         arguments = of(*(each for each in node.iter_expressions() if each.find(exp.Column, exp.Query)))
         return _of_function(node, arguments)
 
@@ -244,7 +248,7 @@ def _can_be_taken(branch: exp.Expr) -> bool:
     return not (choice and is_searched and branch.arg_key == "true" and _is_never_true(choice.this))
 
 
-def _mixed(measures: list[Measure], piece: exp.Expr | str) -> Measure:
+def mixed(measures: list[Measure], piece: exp.Expr | str) -> Measure:
     """Returns the measure of values that are added or chosen among. A literal beside money is a constant amount."""
     result = combined(measures)
     is_amount = result.unit is Unit.MONEY or (result.unit is Unit.UNTAGGED and (result.is_total or result.scale > 1e4))
@@ -255,10 +259,10 @@ def _mixed(measures: list[Measure], piece: exp.Expr | str) -> Measure:
 
 def _united(branches: list[Measure], name: str) -> Measure:
     homes = tuple(each.home for each in branches)
-    return replace(_mixed(branches, f"{name} in a UNION"), home=None if None in homes else hash(homes))
+    return replace(mixed(branches, f"{name} in a UNION"), home=None if None in homes else hash(homes))
 
 
-def _product(left: Measure, right: Measure) -> Measure:
+def product(left: Measure, right: Measure) -> Measure:
     low, high = sorted((left.unit, right.unit))
     left = replace(left, scale=left.scale * right.scale)
     right = replace(right, scale=left.scale)
@@ -269,7 +273,7 @@ def _product(left: Measure, right: Measure) -> Measure:
     return combined([left, right], Unit.RATE if (low, high) == (Unit.RATE, Unit.LITERAL) else high)
 
 
-def _quotient(top: Measure, bottom: Measure, node: exp.Expr) -> Measure:
+def quotient(top: Measure, bottom: Measure, node: exp.Expr | str) -> Measure:
     unit: Unit
     if top.unit is Unit.NOTHING:
         unit = top.unit
@@ -288,7 +292,7 @@ def _quotient(top: Measure, bottom: Measure, node: exp.Expr) -> Measure:
     if isinstance(node, exp.IntDiv):
         result = _after_function(result)
     is_typed = bottom.unit is Unit.MONEY and top.unit is Unit.LITERAL and not result.typed
-    result = replace(result, typed=shown(node)) if is_typed else result
+    result = replace(result, typed=node if isinstance(node, str) else shown(node)) if is_typed else result
     return replace(result, is_total=False) if is_ratio(bottom) else result
 
 

@@ -17,9 +17,11 @@ from tieout_engine.tables.conversion import TypeMismatch, as_parquet, table_of
 from tieout_engine.tables.parquet_files import schema_of
 from tieout_engine.tables.part_columns import INT96, leaves_unread
 from tieout_engine.tables.part_layouts import layout_of
+from tieout_engine.tables.workbooks import saved_outputs
 from tieout_engine.text import quoted
 from tieout_engine.traces import Table
 from tieout_engine.verdicts import Status, Unproven
+from tieout_engine.workbooks.files import is_workbook
 from tieout_engine.workspace import Workspace, on_failure
 
 # Starts the name of a result that Tieout worked out itself, where a snapshot's name would stand.
@@ -130,6 +132,7 @@ def has_rows(content: Content, space: Workspace) -> bool:
 
 
 def _open_file(table: Table, path: Path, space: Workspace) -> Content:
+    path = saved_outputs(table, space) if is_workbook(path) else path
     is_csv = not is_parquet(path)
     path = as_parquet(table, space) if is_csv else path
     columns, legacy = schema_of(path, space)

@@ -172,6 +172,8 @@ class BackwardPass:
     stopped: dict[int, str] = field(default_factory=dict)
     # The same, where the verdict names rows.
     refused: dict[int, Verdict] = field(default_factory=dict)
+    # The cells whose weights the hop has itself confirmed by the nudge check.
+    nudged: set[int] = field(default_factory=set)
     failed: dict[Check, set[int]] = field(default_factory=dict)
     assumptions: dict[int, list[str]] = field(default_factory=lambda: defaultdict(list))
 

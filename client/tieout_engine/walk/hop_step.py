@@ -13,6 +13,7 @@ from tieout_engine.checks.keys import repeated_empty_keys
 from tieout_engine.hops.links import LinkHop
 from tieout_engine.hops.sql import SqlHop
 from tieout_engine.hops.testers import Tester, is_reusable, run_checks
+from tieout_engine.hops.workbooks import WorkbookHop
 from tieout_engine.sql.blocks import ROWS
 from tieout_engine.text import quoted
 from tieout_engine.trace.answers import ReachedTable
@@ -78,13 +79,14 @@ class _Crossing:
         self.backward = BackwardPass()
         self.entering: Entering = {}
         self.nudged: set[int] = set()
+        self.workbook: WorkbookHop | None = None
         # Why the hop cannot vouch for a column that a cohort depends on, though its amounts can be followed.
         self.unfollowed: dict[Cohort, Verdict] = {}
         # By line: the pieces of SQL that are constants in it.
         self.pieces: dict[int, list[str]] = defaultdict(list)
 
     def run(self, hop: Tester | Unproven, found: HopProof, *, is_resumed: bool) -> None:
-        is_followed = False
+        is_followed, self.workbook = False, hop if isinstance(hop, WorkbookHop) else None
         if isinstance(hop, Unproven) or found.verdict.status != Status.PROVEN:
             self._refuse_the_rest(found.verdict)
         else:
@@ -169,6 +171,7 @@ class _Crossing:
         self.refused |= backward.refused
         for cell in set().union(*backward.failed.values()):
             self.refused.setdefault(cell, Verdict(Status.RECORDED, _FAILED_GOING_BACK))
+        self.nudged |= backward.nudged
         if isinstance(hop, SqlHop):
             self._check_nudge(hop, demand, [line for line in lines if line.number not in self.refused])
 
@@ -226,6 +229,7 @@ class _Crossing:
 
     def _judged(self, found: HopProof, cohort: Cohort, refusal: Verdict | None, is_followed: bool) -> HopProof:
         """Returns the hop's proof for a line of the cohort, apart from anything that its amount meets."""
+        found = self.workbook.as_used(found, cohort.used[self.key]) if self.workbook else found
         assumptions = list(dict.fromkeys(found.assumptions))
         proof = structs.replace(found, checks=dict(found.checks), assumptions=assumptions)
         if verdict := refusal or (self.unfollowed.get(cohort) if is_followed else None):

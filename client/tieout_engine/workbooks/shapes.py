@@ -38,6 +38,10 @@ class CellFault(Struct, frozen=True, omit_defaults=True):
     constant: str = ""
 
 
+# By the output's column: a number, or text, which may be an error's.
+Outputs = dict[str, float | str | None]
+
+
 class SheetPreview(Struct):
     name: str
     rows: int

@@ -1,0 +1,93 @@
+"""Follows an output back to the data in one pass over its formulas' terms, as reverse-mode differentiation does."""
+
+import math
+from collections import Counter
+from dataclasses import dataclass, field
+
+from tieout_engine.workbooks.addresses import Area
+from tieout_engine.workbooks.faults import Kind, mark
+from tieout_engine.workbooks.runs import Amounts
+from tieout_engine.workbooks.shapes import CellFault
+from tieout_engine.workbooks.terms import ROUNDING, Ratio, Splitter, Terms, Typed
+from tieout_engine.workbooks.trees import Node, Ref, call
+
+MAX_RATIOS = 50
+# A percentage for each day of a year. A ratio that is multiplied by more shares out an amount.
+_LARGEST_SCALE = 36_600.01
+
+
+@dataclass
+class Traced:
+    """Holds an output, or a side of a ratio, with every formula on the way multiplied out."""
+
+    expression: Node
+    terms: Terms = field(default_factory=Terms)
+    # In how many cells each of its other terms was met.
+    counts: Counter[object] = field(default_factory=Counter)
+
+    def amounts(self, value: float) -> Amounts:
+        rest, gross = self.terms.rest, self.terms.gross + abs(value)
+        decimals = max(13 - int(math.log10(max(gross, 1e-3))), 4)  # any more are floating point's noise
+        typed = dict[str, tuple[float, int]]()
+        for each in (each for each in rest if isinstance(each, Typed)):
+            amount, count = typed.get(each.name, (0, 0))
+            typed[each.name] = round(amount + rest[each], decimals), count + self.counts[each]
+        ratios = sum(amount for each, amount in rest.items() if isinstance(each, Ratio))
+        return Amounts(value, gross, round(rest.get(ROUNDING, 0), decimals), ratios, typed)
+
+
+def trace(splitter: Splitter, cell: Area) -> list[Traced]:
+    """Returns an output, followed by its numerator and its denominator if it has a ratio in it."""
+    whole = _traced(splitter, Ref(cell), [splitter.of_expression(Ref(cell), cell)])
+    ratios = [each for each in whole.terms.rest if isinstance(each, Ratio) and each.sides]
+    if not ratios:
+        return [whole]
+    if len(ratios) > MAX_RATIOS:
+        return _stopped(splitter, whole, cell, f"adds up more than {MAX_RATIOS} ratios, which Tieout cannot follow.")
+    values = splitter.calculation.evaluate([call("/", *each.sides) for each in ratios])
+    scales = (abs(whole.terms.rest[each] / value) for each, value in zip(ratios, values, strict=True) if value)  # type: ignore[operator]
+    if any(each > _LARGEST_SCALE for each in scales):
+        return _stopped(splitter, whole, cell, "multiplies a ratio by so much that it may be a typed amount.")
+    parts = [whole]
+    for side in (0, 1):
+        roots = [splitter.of_expression(each.sides[side], each.block.area) for each in ratios]
+        parts.append(_traced(splitter, call("SUM", *(each.sides[side] for each in ratios)), roots))
+        if any(isinstance(each, Ratio) for each in parts[-1].terms.rest):
+            return _stopped(splitter, whole, cell, "is a ratio of ratios, which Tieout cannot follow.")
+    return parts
+
+
+def _stopped(splitter: Splitter, whole: Traced, cell: Area, predicate: str) -> list[Traced]:
+    fault: CellFault = mark(splitter.book, cell, Kind.NOT_FOLLOWED, predicate).fault
+    whole.terms.rest[fault] = 0
+    return [whole]
+
+
+def _traced(splitter: Splitter, expression: Node, roots: list[Terms]) -> Traced:
+    """Passes each formula's weight on once all of its readers have given theirs."""
+    known, readers, waiting = dict[Area | Terms, Terms](), Counter[Area | Terms](), list(roots)
+    while waiting:
+        for each in waiting.pop().inner:
+            readers[each] += 1
+            if each not in known:
+                known[each] = each if isinstance(each, Terms) else splitter.of_cell(each)
+                waiting.append(known[each])
+    traced, ready = Traced(expression), [(each, 1.0) for each in roots]
+    whole, data, weights = traced.terms, traced.terms.data, traced.terms.inner
+    while ready:
+        terms, weight = ready.pop()
+        whole.gross += abs(weight) * terms.gross
+        for datum, own in terms.data.items():
+            data[datum] = data.get(datum, 0) + weight * own
+        for other, amount in terms.rest.items():
+            whole.rest[other] = whole.rest.get(other, 0) + weight * amount
+            traced.counts[other] += 1
+        for each, own in terms.inner.items():
+            weights[each] = weights.get(each, 0) + weight * own
+            readers[each] -= 1
+            if not readers[each]:
+                ready.append((known[each], weights.pop(each)))
+    # A row that was added and taken away again has no part in it.
+    smallest = 1e-14 * max(map(abs, data.values()), default=0)
+    whole.data = {datum: weight for datum, weight in data.items() if abs(weight) > smallest}
+    return traced
