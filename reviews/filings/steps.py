@@ -226,7 +226,7 @@ class Steps:
             if job := retired.get(step.hop.job_pk):
                 step.retired_at = job.retired_at
             if (run := approved.get(step.hop.run_pk)) and run.fingerprint == current_fingerprint(step.hop):
-                step.approval = run if _are_all_approved(step.hop, run.fingerprint) else None
+                step.approval = run if _are_all_approved(step.hop) else None
         return self
 
     @cached_property
@@ -266,11 +266,16 @@ class Steps:
         return [min(steps, key=lambda step: list(Status).index(step.status)) for steps in by_run.values()]
 
 
-def _are_all_approved(hop: Hop, fingerprint: str) -> bool:
-    """Returns whether a folded hop's runs are approved, given that its last is. An approval can begin in mid-stream."""
-    approved = ScopedRun.objects.filter(fingerprint=fingerprint).exclude(proposal_id=None)
-    # Not `pk`, which is a relation: Django would check the type of each id. SQLite is quicker with them in order.
-    return not hop.runs or approved.filter(run__id__among=iter(sorted(hop.run_pks))).count() == len(hop.runs)
+def _are_all_approved(hop: Hop) -> bool:
+    """Returns whether a folded hop's runs are approved, given that its last is. An approval can begin in mid-stream.
+
+    Every run on a trace is in scope, and it is far quicker to look for the few that lack an approval.
+    """
+    if not hop.runs:
+        return True
+    pks = hop.run_pks
+    lacking = ScopedRun.objects.filter(proposal_id=None, run__id__range=(min(pks), max(pks)))
+    return not (others := set(lacking.values_list("run", flat=True))) or others.isdisjoint(pks)
 
 
 def _step(key: str, table: Table, cell: CellProof) -> HopStep | SourceStep:

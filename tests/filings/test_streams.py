@@ -8,6 +8,7 @@ from django.utils import timezone
 
 from lineage_app.core.work.models import Work
 from lineage_app.graph.models import Run
+from lineage_app.graph.scope.models import ScopedRun
 from lineage_app.graph.traces import Tracer
 from lineage_app.ingest.tasks import graph_builds
 from lineage_app.proofs.replays.models import Replay
@@ -284,6 +285,16 @@ def test_later_batches_leave_a_signed_filing_alone_and_are_approved_by_set(bank,
     settle()
     assert (traced, len(checked), Work.objects.count()) == ([], 1, 0)
     assert Run.objects.filter(run_id__in=later).exclude(scoped__proposal_id=None).count() == 6
+
+
+def test_a_folded_hop_is_approved_only_if_each_of_its_runs_is(bank, stream, desk):
+    stream.send(ROWS[:6])
+    first, _ = stream.consume(ROWS[:2], ROWS[2:6])
+    line = stream.report(ROWS[:6])
+    desk.baseline()
+    ScopedRun.objects.filter(run__run_id=first).update(proposal_id=None)
+    steps = FiledLine.objects.get(filing=line.filing).proof.steps.with_approvals()
+    assert [step.hop.job for step in steps.hops if step.table.run and not step.approval] == ["consume"]
 
 
 def test_making_a_table_append_only_needs_approval(bank, desk):

@@ -47,6 +47,9 @@ class ScopedRun(BaseModel):
     approved_at = models.DateTimeField(null=True)
     is_ratified = models.BooleanField(default=False, help_text="The approval was given after the run.")
 
+    class Meta:
+        indexes = [models.Index(fields=["run"], condition=models.Q(proposal_id=None), name="unapproved_runs")]
+
 
 class Departure(BaseModel):
     """Records that a dataset or a job was taken out of scope. Only later evidence brings it back."""
