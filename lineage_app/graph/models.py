@@ -163,6 +163,7 @@ class ColumnEdge(BaseModel):
     class Origin(models.TextChoices):
         EVENT = "event", "Stated in the event"
         SQL = "sql", "Read from the SQL"
+        WORKBOOK = "cells", "Read from the workbook"
 
     # Without constraints, which would be most of an edge's cost. The graph has one writer, and can be derived again.
     column_map = models.ForeignKey(ColumnMap, models.CASCADE, related_name="edges", db_constraint=False)

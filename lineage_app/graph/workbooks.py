@@ -19,11 +19,16 @@ def workbook_outputs() -> QuerySet[RunOutput]:
 
 def workbooks_of(run: Run) -> dict[Name, WorkbookUse]:
     """Returns the workbooks that a run wrote, by output. It has none once its events have expired."""
-    outputs = (
-        [] if run.script_id else list(workbook_outputs().filter(run=run, run__expiry=None).select_related("dataset"))
-    )
-    inputs = [each.dataset.full_name for each in run.inputs.select_related("dataset")] if outputs else []
-    return {each.dataset.full_name: WorkbookUse.of(each.version, inputs, run.parameters) for each in outputs}
+    own = workbook_outputs().filter(run=run, run__expiry=None).select_related("dataset", "description")
+    if run.script_id or not own:
+        return {}
+    inputs = [each.dataset.full_name for each in run.inputs.select_related("dataset")]
+    return {
+        each.dataset.full_name: WorkbookUse.of(
+            each.version, inputs, run.parameters, each.description.fields if each.description else ()
+        )
+        for each in own
+    }
 
 
 def readings_of(uses: Collection[WorkbookUse]) -> dict[str, WorkbookReading]:

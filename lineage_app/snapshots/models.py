@@ -7,7 +7,8 @@ from django.utils import timezone
 
 from lineage_app.core.database.models import BaseModel
 from lineage_app.journal.models import Entry, Evidence
-from tieout_engine.workbooks.shapes import Logic
+from tieout_engine.digests import digest_of
+from tieout_engine.workbooks.shapes import ColumnFlow, Logic
 
 
 class Snapshots(models.QuerySet["Snapshot"]):
@@ -41,8 +42,17 @@ class WorkbookReading(Evidence):
     snapshot = models.ForeignKey(Snapshot, models.PROTECT, related_name="+")
     period = models.TextField(blank=True)
     digest = models.CharField(max_length=64, db_index=True)
+    flows_json = models.JSONField(default=list)
     problem = models.TextField(blank=True, help_text="Why it could not be read. The digest is then of the file.")
     entry = models.ForeignKey(Entry, models.PROTECT, related_name="+")
+
+    @property
+    def flows(self) -> list[ColumnFlow]:
+        return msgspec.convert(self.flows_json, list[ColumnFlow])
+
+    @property
+    def flows_digest(self) -> str:
+        return digest_of(self.flows_json)
 
 
 class WorkbookLogic(BaseModel):

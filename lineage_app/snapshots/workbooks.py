@@ -1,6 +1,7 @@
 """Reads the logic of stored workbooks once, and keeps it, so that a version outlasts its file."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from typing import NamedTuple, Self
 
 import msgspec
@@ -14,12 +15,12 @@ from lineage_app.snapshots import store
 from lineage_app.snapshots.models import Snapshot, WorkbookLogic, WorkbookReading
 from tieout_engine.backends.base import Limits
 from tieout_engine.digests import digest_of
-from tieout_engine.errors import BadInput
-from tieout_engine.names import Name
+from tieout_engine.errors import BadInput, Refused
+from tieout_engine.names import Field, Name
 from tieout_engine.sql.fingerprint import PERIOD
 from tieout_engine.traces import Workbook
 from tieout_engine.workbooks import questions
-from tieout_engine.workbooks.shapes import Logic
+from tieout_engine.workbooks.shapes import ColumnFlow, Logic
 
 READING = "workbook_read"
 
@@ -30,14 +31,19 @@ class WorkbookUse(NamedTuple):
     snapshot: str
     inputs: list[str]
     parameters: Mapping[str, str]
+    # The output's columns that are addresses of cells, and not defined names.
+    cells: list[str]
 
     @classmethod
-    def of(cls, snapshot: str, inputs: Iterable[Name], parameters: Mapping[str, str]) -> Self:
-        return cls(snapshot, sorted(each.name for each in inputs), parameters)
+    def of(
+        cls, snapshot: str, inputs: Iterable[Name], parameters: Mapping[str, str], fields: Iterable[Field] = ()
+    ) -> Self:
+        cells = sorted(each.name for each in fields if "!" in each.name)
+        return cls(snapshot, sorted(each.name for each in inputs), parameters, cells)
 
     @property
     def key(self) -> str:
-        return digest_of(self.snapshot, self.inputs, sorted(self.parameters.items()))
+        return digest_of(self.snapshot, self.inputs, sorted(self.parameters.items()), self.cells)
 
 
 def read_logic(use: WorkbookUse) -> str:
@@ -48,11 +54,13 @@ def read_logic(use: WorkbookUse) -> str:
     if not (Snapshot.objects.stored().filter(name=use.snapshot, is_workbook=True) and store.is_intact(use.snapshot)):
         raise BadInput("No such workbook is stored. Upload it as an XLSX file.")
     limits = Limits(seconds=settings.TIEOUT_REPLAY_SECONDS, memory_mb=settings.TIEOUT_REPLAY_MEMORY_MB)
-    logic = questions.logic_of(store.path_of(use.snapshot), use.inputs, use.parameters, limits)
-    text = WorkbookLogic(digest=logic.digest, logic_json=msgspec.json.encode(logic).decode())
+    logic = questions.logic_of(store.path_of(use.snapshot), use.inputs, use.parameters, limits, fields=use.cells)
+    text = WorkbookLogic(
+        digest=logic.digest, logic_json=msgspec.json.encode(Logic(logic.entries, logic.data_sheets)).decode()
+    )
     with transaction.atomic():
         WorkbookLogic.objects.bulk_create([text], ignore_conflicts=True)
-        return _record(use, logic.digest)
+        return _record(use, logic.digest, flows=logic.flows)
 
 
 def record_unreadable(use: WorkbookUse, problem: str) -> None:
@@ -61,13 +69,22 @@ def record_unreadable(use: WorkbookUse, problem: str) -> None:
 
 
 @transaction.atomic
-def _record(use: WorkbookUse, digest: str, *, problem: str = "") -> str:
+def _record(use: WorkbookUse, digest: str, *, flows: Sequence[ColumnFlow] = (), problem: str = "") -> str:
     """Records a reading unless there is one, since the first stands. Returns the digest in that one."""
     facts = {"key": use.key, "period": use.parameters.get(PERIOD, ""), "digest": digest, "problem": problem}
-    draft = Draft.of(READING, msgspec.json.encode(facts | {"snapshot": use.snapshot}), identity=use.key.encode())
-    for entry_id in journal.append([draft], actor=None):
-        WorkbookReading.objects.create(**facts, snapshot_id=use.snapshot, entry_id=entry_id)
+    reading = WorkbookReading(**facts, snapshot_id=use.snapshot, flows_json=msgspec.to_builtins(flows))
+    content = msgspec.json.encode(facts | {"snapshot": use.snapshot, "flows_digest": reading.flows_digest})
+    for entry_id in journal.append([Draft.of(READING, content, identity=use.key.encode())], actor=None):
+        reading.entry_id = entry_id
+        reading.save(force_insert=True)
     return WorkbookReading.objects.get(key=use.key).digest
+
+
+def flows_of(use: WorkbookUse) -> list[ColumnFlow]:
+    """Returns a workbook's column lineage, as far as it can be read."""
+    with suppress(Refused):
+        read_logic(use)
+    return [flow for reading in WorkbookReading.objects.filter(key=use.key) for flow in reading.flows]
 
 
 def kept_logic(digest: str) -> Logic | None:

@@ -65,15 +65,16 @@ class WorkbookRun:
         """Returns a file of the outputs that its logic gives on these inputs, whatever rows it was saved with."""
         if not self.space.store.is_intact(self.workbook.snapshot):
             raise Unproven(f"The workbook of {quoted(self.hop.job)} is not stored, or no longer has its hash.")
-        periods = self.workbook.period, self.hop.parameters.get(PERIOD, "")
         with _refusals():
-            return as_row(self.ask("rerun", Outputs, None, periods=periods), self.space)
+            return as_row(self.ask("rerun", Outputs, None), self.space)
 
     def ask(self, question: str, answer: type[T], measures: Sequence[Sequence[Measure]] | None, **more: Any) -> T:
         space, pairs = self.space, list(zip(self.sources, self.inputs, strict=True))
         space.open_afresh(each.path for each in self.inputs)
         given = measures or [_by_tags(*each) for each in pairs]
         inputs = [_exported(*pair, list(each), space) for pair, each in zip(pairs, given, strict=True)]
+        more["periods"] = self.workbook.period, self.hop.parameters.get(PERIOD, "")
+        more["is_what_if"] = self.table.snapshot.startswith(DERIVED)
         run = msgspec.to_builtins(Run(inputs, addresses_in(self.table), knows_units=measures is not None, **more))
         names, path = (
             [[each.name, *each.other_names] for each in self.sources],

@@ -24,6 +24,7 @@ from tieout_engine.workbooks.lowering import lower
 from tieout_engine.workbooks.measures import Measures
 from tieout_engine.workbooks.parsing import outputs_of
 from tieout_engine.workbooks.pasted import Pasted
+from tieout_engine.workbooks.rerun import paste_inputs
 from tieout_engine.workbooks.runs import COUNTED, Analysis, Output, Run
 from tieout_engine.workbooks.shapes import CellFault
 from tieout_engine.workbooks.terms import Assumed, InRate, Splitter, Typed
@@ -40,7 +41,8 @@ def analyse(book: Book, layout: Layout, run: Run) -> Analysis:
 class _Analyst:
     def __init__(self, book: Book, layout: Layout, run: Run) -> None:
         self.book, self.run, self.places = book, run, Places(book, layout)
-        self.cells, precedents = outputs_of(book, run.fields), Precedents(book)
+        self.cells = paste_inputs(book, layout, run)[0] if run.is_what_if else outputs_of(book, run.fields)
+        precedents = Precedents(book)
         self.behind = {name: precedents.behind([cell]) for name, cell in self.cells.items()}
         self.areas = list(dict.fromkeys(area for each in self.behind.values() for area in each))
         self.pasted = {sheet: Pasted(book, data, run.inputs[data.input]) for sheet, data in layout.items()}
@@ -51,7 +53,7 @@ class _Analyst:
         self.calculation.load(self.cells.values())
         self.calculation.calculate()
         self.noise = self._noise()
-        self.marks += faults.stale_values(self.calculation, self.areas, self.noise)
+        self.marks += [] if run.is_what_if else faults.stale_values(self.calculation, self.areas, self.noise)
         self.splitter = Splitter(self.calculation, self.measures, knows_units=run.knows_units)
         self.marks_in = cache(lambda area: [each.fault for each in self.marks if each.area.overlaps(area)])
         self.faults: dict[CellFault, list[str]] = defaultdict(list)
@@ -79,7 +81,8 @@ class _Analyst:
         book, behind = self.book, self.behind[name]
         found = list(dict.fromkeys(fault for area in behind for fault in self.marks_in(area)))
         [value], saved, block = self.calculation.values_in(cell), book.value(*cell[:3]), book.block_at(*cell[:3])
-        if block and faults.differs(saved, value, self.noise) and all(each.constant for each in found):
+        is_stale = block and not self.run.is_what_if and faults.differs(saved, value, self.noise)
+        if block and is_stale and all(each.constant for each in found):
             found.append(mark(book, cell, *faults.stale(self.calculation, block, cell.top)).fault)
         reads = {
             (each.data.input, number)

@@ -11,6 +11,7 @@ import msgspec
 from tieout_engine.errors import Refused
 from tieout_engine.workbooks import views
 from tieout_engine.workbooks.book import Book, as_output
+from tieout_engine.workbooks.flows import flows_of
 from tieout_engine.workbooks.layout import layout_of
 from tieout_engine.workbooks.logic import logic_of
 from tieout_engine.workbooks.parsing import outputs_of
@@ -42,7 +43,9 @@ def _answer(book: Book, question: str, **given: Any) -> object:
         return {name: as_output(book.value(*cell[:3])) for name, cell in cells}
     layout = layout_of(book, given["inputs"], given["parameters"])
     if question == "logic":
-        return logic_of(book, layout, given["inputs"], given["parameters"].get("reporting_date", ""))
+        logic = logic_of(book, layout, given["inputs"], given["parameters"].get("reporting_date", ""))
+        logic.flows = flows_of(book, layout, given["inputs"], given["fields"])
+        return logic
     if question == "cells_behind":
         return views.cells_behind(book, layout, given["columns"], given["limit"])
     from tieout_engine.workbooks import analysis, rerun, runs  # the units bring in sqlglot, which is slow to import

@@ -1,6 +1,6 @@
 """Finds all that a cell's value can depend on, whichever way its conditions go."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 from tieout_engine.workbooks.addresses import Area
 from tieout_engine.workbooks.book import Block, Book
@@ -9,8 +9,9 @@ from tieout_engine.workbooks.trees import Call, Node, Ref, nodes_in, refs_in
 
 
 class Precedents:
-    def __init__(self, book: Book) -> None:
-        self.book = book
+    def __init__(self, book: Book, refs_of: Callable[[Node], Iterable[Ref]] | None = None) -> None:
+        """Follows all of a formula's references, or only those that `refs_of` gives for it."""
+        self.book, self._refs_of = book, refs_of or refs_read
         self._direct: dict[Area, list[Area]] = {}
 
     def behind(self, areas: Iterable[Area]) -> list[Area]:
@@ -29,7 +30,7 @@ class Precedents:
         return self._direct[area]
 
     def _of_block(self, block: Block, area: Area) -> Iterator[Area]:
-        refs = refs_read(tree_of(self.book, block))
+        refs = list(self._refs_of(tree_of(self.book, block)))
         first, last = max(area.top, block.top) - block.top, min(area.bottom, block.bottom) - block.top
         if any(ref.over(first, last).overlaps(block.area) for ref in refs):  # a running total is taken whole
             first, last = 0, block.lanes[-1]

@@ -20,9 +20,12 @@ def preview(path: Path, limits: Limits, *, rows: int = 30, columns: int = 12) ->
     return ask("preview", Preview, path, limits, rows=rows, columns=columns)
 
 
-def logic_of(path: Path, inputs: Sequence[str], parameters: Mapping[str, str], limits: Limits) -> Logic:
-    """Returns a workbook's logic, given the names of its run's inputs, and the run's parameters."""
-    return ask("logic", Logic, path, limits, inputs=[[name] for name in inputs], parameters=dict(parameters))
+def logic_of(
+    path: Path, inputs: Sequence[str], parameters: Mapping[str, str], limits: Limits, *, fields: Sequence[str] = ()
+) -> Logic:
+    """Returns a workbook's logic, given the names of its run's inputs, the run's parameters and its output's fields."""
+    run = {"inputs": [[name] for name in inputs], "parameters": dict(parameters)}
+    return ask("logic", Logic, path, limits, fields=list(fields), **run)
 
 
 def cells_behind(

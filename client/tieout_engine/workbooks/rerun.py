@@ -20,6 +20,18 @@ from tieout_engine.workbooks.trees import Call, Literal, Node, Ref, call, copied
 
 def outputs_on(book: Book, layout: Layout, run: Run) -> Outputs:
     """Returns each output's value. It is #N/A for one that rests on something that cannot be run again."""
+    cells, lost = paste_inputs(book, layout, run)
+    lower(book)
+    (calculation := Calculation(book)).load(cells.values())
+    calculation.calculate()
+    return {
+        name: as_output(NOT_AVAILABLE if name in lost else calculation.values_in(cell)[0])
+        for name, cell in cells.items()
+    }
+
+
+def paste_inputs(book: Book, layout: Layout, run: Run) -> tuple[dict[str, Area], set[str]]:
+    """Puts a run's rows and period in a workbook. Returns where its outputs now are, and those that cannot be run."""
     cells, precedents = outputs_of(book, run.fields), Precedents(book)
     sheets = [Pasted(book, data, run.inputs[data.input]) for data in layout.values()]
     blocks = [each for n in range(len(book.sheet_names)) for column in book[n].blocks.values() for each in column]
@@ -49,13 +61,8 @@ def outputs_on(book: Book, layout: Layout, run: Run) -> Outputs:
     cells = {name: stretched(Ref(cell)).area for name, cell in cells.items()}
     for each in sheets:
         _paste(book, each, growth[each.data.sheet])
-    lower(book)
-    (calculation := Calculation(book)).load(cells.values())
-    calculation.calculate()
-    return {
-        name: as_output(NOT_AVAILABLE if name in lost else calculation.values_in(cell)[0])
-        for name, cell in cells.items()
-    }
+        each.data.last += growth[each.data.sheet]
+    return cells, lost
 
 
 def _tied_to_old_rows(book: Book, pasted: Pasted, blocks: list[Block]) -> Iterator[Area]:

@@ -30,6 +30,8 @@ class Run(Struct):
     weights_path: str = ""
     # The reporting date that the workbook was saved for, and the one to run it for.
     periods: tuple[str, str] = ("", "")
+    # Its output is what its logic gives on these inputs, so the rows and the values that it saved do not count.
+    is_what_if: bool = False
 
 
 class Amounts(Struct):

@@ -67,6 +67,15 @@ class Preview(Struct):
     names: list[NamedCell]
 
 
+class ColumnFlow(Struct, frozen=True, array_like=True):
+    """Says that an output depends on a pasted column. It is direct if the column's values can reach the output."""
+
+    input: str
+    header: str
+    output: str
+    is_direct: bool
+
+
 class Logic(Struct):
     """Holds all of a workbook that is not pasted data, in a form that the length of its data does not change."""
 
@@ -74,6 +83,8 @@ class Logic(Struct):
     entries: dict[str, str]
     # The sheets that hold inputs, each with its input's name.
     data_sheets: dict[str, str]
+    # They follow from the entries, so the digest leaves them out.
+    flows: list[ColumnFlow] = []
 
     @property
     def digest(self) -> str:

@@ -1,4 +1,4 @@
-"""Works out a run's fingerprint, and its column edges from the event's facets and from its SQL."""
+"""Works out a run's fingerprint, and its column edges from the event's facets and from its SQL or workbook."""
 
 import logging
 from collections.abc import Iterator
@@ -12,7 +12,7 @@ from tieout_engine.digests import digest_of
 from tieout_engine.names import Name
 from tieout_engine.sql import fingerprint
 from tieout_engine.sql.lineage import SqlLineage
-from tieout_engine.sql.parser import Relation, dialect_of
+from tieout_engine.sql.parser import Relation, dialect_of, folded
 from tieout_engine.sql.script_lineage import script_lineage
 
 logger = logging.getLogger(__name__)
@@ -42,8 +42,9 @@ def column_map_keys(run: RunFacts, transform_key: str) -> dict[Name, str]:
     """Returns a digest of all that `derive_maps` reads for each output, so that a repeat run parses no SQL."""
     schemas = [_columns(mention) for mention in run.mentions]
     names = [mention.other_names for mention in run.mentions]
+    flows = [run.workbooks[name].flows_digest for name in sorted(run.workbooks)]
     return {
-        name: digest_of(transform_key, name, schemas, names, stated, run.unknown)
+        name: digest_of(transform_key, name, schemas, names, stated, run.unknown, *flows)
         for name, stated in run.stated_lineage.items()
     }
 
@@ -54,6 +55,7 @@ def derive_maps(run: RunFacts) -> dict[Name, DerivedMap]:
         maps[name].edges.update((ColumnEdge.Origin.EVENT, edge) for edge in _stated_edges(output))
     for name, reading in run.workbooks.items():
         maps[name].unknown += [reading.problem] if reading.problem else []
+        maps[name].edges.update((ColumnEdge.Origin.WORKBOOK, edge) for edge in _workbook_edges(run, name))
     if run.script and run.outputs:
         inputs, outputs = list(run.inputs), list(run.outputs)
         period = run.parameters.get(fingerprint.PERIOD)
@@ -80,6 +82,17 @@ def _stated_edges(output: DatasetMention) -> Iterator[Edge]:
     every_column = {edge.target for edge in edges if edge.target is not None} | set(_columns(output))
     for edge in edges:
         yield from [edge] if edge.target is not None else (edge._replace(target=each) for each in every_column)
+
+
+def _workbook_edges(run: RunFacts, output: Name) -> Iterator[Edge]:
+    """Yields a workbook's edges. A header or a defined name is spelled as in its dataset's schema, if it is there."""
+    inputs = {name.name: name for name in run.inputs}
+    sources = {(name.name, folded(each)): each for name, mention in run.inputs.items() for each in _columns(mention)}
+    targets = {folded(each): each for each in _columns(run.outputs[output])}
+    for flow in run.workbooks[output].flows:
+        source, target = sources.get((flow.input, folded(flow.header)), flow.header), targets.get(folded(flow.output))
+        subtype = "transformation" if flow.is_direct else "conditional"
+        yield Edge(inputs[flow.input], source, target or flow.output, flow.is_direct, subtype, "")
 
 
 def _columns(mention: DatasetMention) -> list[str]:

@@ -16,7 +16,7 @@ def add_readings(runs: Sequence[RunFacts]) -> None:
     for run, name, output in writes:
         capture = captures.get(PointerMention(run.run_id, True, output.pointer))
         if SNAPSHOT_NAME.fullmatch(snapshot := capture.snapshot_id if capture else output.version or ""):
-            uses.append((run, name, WorkbookUse.of(snapshot, run.inputs, run.parameters)))
+            uses.append((run, name, WorkbookUse.of(snapshot, run.inputs, run.parameters, output.fields or ())))
     known = readings_of([use for *_, use in uses])
     for run, name, use in uses if known else ():
         if use.key in known:

@@ -25,7 +25,8 @@ def evidence_digest(trace: Trace, key: str, stamp_of: Stamps) -> str:
         (each.dataset_key, each.snapshot, each.fields, each.csv_encoding, stamp_of(each.snapshot), each.other_names)
         for each in tables_of(trace, key)
     ]
-    logic = hop.sql, hop.dialect, hop.engine, hop.parameters, hop.carried, hop.conflicts, hop.output_count, hop.items
+    carried = [] if hop.workbook else hop.carried  # a workbook's follow from its snapshot, once that is read
+    logic = hop.sql, hop.dialect, hop.engine, hop.parameters, carried, hop.conflicts, hop.output_count, hop.items
     # A replay of SQL needs no key. What depends on `amount` tags is checked when its result is taken over.
     keys = [] if hop.sql else [sorted(each.tagged(TagKey.ROW_KEY)) for each in tables_of(trace, key)]
     records = list(map(stamp_of, hop.record_files))

@@ -14,7 +14,7 @@ from tieout_engine.backends.base import LimitReached
 from tieout_engine.sql.lineage import column_lineage
 from tieout_engine.sql.parser import Relation, dialect_of, folded, parse
 from tieout_engine.tags import HeldTag, TagKey
-from tieout_engine.traces import Hop, Table, Trace
+from tieout_engine.traces import Carried, Hop, Table, Trace
 
 EVERY_COLUMN = ""
 
@@ -123,8 +123,21 @@ def _takes_columns_unnamed(sql: str, dialect: str) -> bool:
     return False
 
 
+def _clear_in_workbook(hop: Hop, inputs: Sequence[tuple[Table, Sequence[str]]]) -> set[str]:
+    """Returns the outputs whose formulas take values from pasted columns, and from no personal or unknown one."""
+
+    def is_clear(edge: Carried) -> bool:
+        return edge.input >= 0 and folded(edge.source) in clear[edge.input]
+
+    clear = [{folded(name) for name in columns if not source.is_personal(name)} for source, columns in inputs]
+    targets = {folded(edge.target) for edge in hop.carried}
+    return targets - {folded(edge.target) for edge in hop.carried if not is_clear(edge)}
+
+
 def _clear_in_code(hop: Hop, inputs: Sequence[tuple[Table, Sequence[str]]], own: Sequence[str]) -> set[str]:
     """Returns the columns that the match by key found to be copies of clear ones. Code can put anything elsewhere."""
+    if hop.workbook:
+        return _clear_in_workbook(hop, inputs)
     if hop.link and inputs[1:]:
         return set.intersection(*(_clear_in_code(hop, [each], own) for each in inputs))
     if len(inputs) != 1:

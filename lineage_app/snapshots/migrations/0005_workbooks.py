@@ -32,6 +32,7 @@ class Migration(migrations.Migration):
                 ("key", models.CharField(max_length=64, primary_key=True, serialize=False)),
                 ("period", models.TextField(blank=True)),
                 ("digest", models.CharField(db_index=True, max_length=64)),
+                ("flows_json", models.JSONField(default=list)),
                 (
                     "problem",
                     models.TextField(blank=True, help_text="Why it could not be read. The digest is then of the file."),

@@ -69,7 +69,7 @@ def check_version(new: Logic, old: Logic | None) -> Check:
 
 
 def check_reproducibility(logic: Logic, run: Run | None) -> Check:
-    """Checks that the SQL gives the same rows when it is run twice.
+    """Checks that the SQL or the workbook gives the same rows when it is run twice.
 
     It uses the run's inputs, or else the latest, since a job upstream may have gained a column.
     """
@@ -103,12 +103,17 @@ def _run_twice(logic: Logic, run: Run | None) -> list[str]:
         with workspace() as space:
             trace.tables[key] = structs.replace(trace.tables[key], snapshot=run_hop(trace, key, space), is_stored=True)
             proof = check_hop(trace, key, space)
+            # A workbook's test has no saved values to compare here.
+            is_other = logic.workbook and run_hop(trace, key, space) != trace.tables[key].snapshot
         verdict = proof.verdict
-        if verdict.status == Status.BROKEN and verdict.fault == Fault.LOGIC:
+        if is_other or (verdict.status == Status.BROKEN and verdict.fault == Fault.LOGIC):
             raise Unproven("Run twice on the same inputs, it gives other rows.", fault=Fault.NONDETERMINISM)
         if verdict.status != Status.PROVEN:
             raise Unproven(verdict.reason, fault=verdict.fault if verdict.fault != Fault.LOGIC else None)
-        doubts += [f"{quoted(column)}: {reason}" for column, reason in proof.doubted_columns.items()]
+        if logic.workbook:
+            doubts += [f"{each.kind.label}. {each.reason}" for each in proof.faults]
+        else:
+            doubts += [f"{quoted(column)}: {reason}" for column, reason in proof.doubted_columns.items()]
     return doubts
 
 

@@ -8,6 +8,7 @@ from lineage_app.graph.keys import name_key
 from lineage_app.graph.models import Dataset, Run
 from lineage_app.graph.scope.upstream import with_upstream
 from lineage_app.graph.traces import Mention, describe_tables, trace_of_run
+from lineage_app.snapshots.workbooks import WorkbookUse, flows_of
 from reviews.changes.logic import Logic
 from reviews.changes.validation.outcomes import Flow, Provenance
 from tieout_engine.names import Name
@@ -35,6 +36,8 @@ def provenance_of(logic: Logic, run: Run | None) -> Provenance:
     )
     if logic.sql:
         found.flows, found.unknown = _read_from_sql(logic, tables)
+    elif logic.workbook:
+        found.flows = sorted(set(_workbook_flows(logic, logic.workbook.snapshot, tables)))
     elif run:
         found.flows = sorted(set(_stated_flows(run)))
     return found
@@ -82,6 +85,14 @@ def _read_from_sql(logic: Logic, tables: Mapping[Name, Table]) -> tuple[list[Flo
         for each in origins
     }
     return sorted(flows), lineage.unknown
+
+
+def _workbook_flows(logic: Logic, snapshot: str, tables: Mapping[Name, Table]) -> Iterator[Flow]:
+    inputs = {name.name: name for name in logic.inputs}
+    fields = tables[logic.outputs[0]].fields if logic.outputs[0] in tables else []
+    for flow in flows_of(WorkbookUse.of(snapshot, logic.inputs, logic.parameters, fields)):
+        how, target = ("value", flow.output) if flow.is_direct else ("conditional", "")
+        yield Flow(label(inputs[flow.input]), folded(flow.header), how, target)
 
 
 def _stated_flows(run: Run) -> Iterator[Flow]:

@@ -68,7 +68,7 @@ def check_receipts() -> int:
     filed = with_entries(FiledFile.objects.all(), ["filed_file_kept"])
     return (
         compare(snapshots, "name size", _how_it_is_read)
-        + compare(readings, "key period digest problem", lambda reading: {"snapshot": reading.snapshot_id})
+        + compare(readings, "key period digest flows_digest problem", lambda reading: {"snapshot": reading.snapshot_id})
         + compare(captures, "run_id is_output pointer", lambda capture: {"snapshot": capture.snapshot_id})
         + compare(
             filed,
