@@ -37,6 +37,7 @@ T = TypeVar("T")
 _OF_ROWS = {CellFaultKind.ROW_EDITED, CellFaultKind.ROW_LEFT_OUT, CellFaultKind.NUMBER_AS_TEXT}
 # These show that the output is not what the logic makes of the inputs.
 _BREAKING = {*_OF_ROWS, CellFaultKind.STALE_VALUE}
+_AT_ONCE = 50
 _WEIGHTS = "{output: 'INT', side: 'INT', input: 'INT', col: 'INT', _row: 'BIGINT', factor: 'VARCHAR'}"
 # The output's column, the side of it, a cell that takes that side's rows, and that cell's weight.
 Route = tuple[int, int, int, Decimal]
@@ -151,10 +152,9 @@ class WorkbookHop:
             return backward
         assert self._analysis
         backward.advice = self._analysis.advice
-        listed = (
-            f"SELECT {n} AS n, cell, CAST(weight AS VARCHAR) AS weight FROM ({w.query})" for n, w in demand.items()
-        )
-        for column, cell, weight in space.rows(f"FROM {space.table_of_all(listed)}"):
+        listed = [f"SELECT {n}, cell, CAST(weight AS VARCHAR) FROM ({each.query})" for n, each in demand.items()]
+        queries = (" UNION ALL ".join(listed[start : start + _AT_ONCE]) for start in range(0, len(listed), _AT_ONCE))
+        for column, cell, weight in sorted(row for query in queries for row in space.rows(query)):
             if column == ROWS or not self._output(column).parts:
                 backward.stop([cell], "The line takes from the workbook something that is not a number.")
             else:
@@ -191,14 +191,27 @@ class WorkbookHop:
         elif weight:
             backward.meet(Trait.COULD_BE_NONZERO, [cell])
 
+    @property
+    def _weights_found(self) -> str:
+        return f"read_csv({values.literal(self._weights)}, columns = {_WEIGHTS}, header = false, auto_detect = false)"
+
+    def left_out(self) -> Iterator[tuple[int, str]]:
+        """Yields each input that has weights, with a relation of its rows that have none in any output."""
+        assert self._analysis
+        if self.found.doubts:
+            raise Unproven("Some of the workbook's outputs were not followed, so any row may be in one of those.")
+        for index in sorted({each for each, *_ in self._analysis.scales}):
+            weighted = f"(FROM {self._weights_found} WHERE input = {index})"
+            rows = f"{self.run.inputs[index].relation} ANTI JOIN {weighted} USING (_row)"
+            yield index, f"(SELECT _row, 'No output of the workbook takes it in' AS condition FROM {rows})"
+
     def _pass_on(self, routes: list[Route], scale: int, backward: BackwardPass, space: Workspace) -> None:
         assert self._analysis
         if not (routes and self._analysis.scales):
             return
         columns = {"output": "INT", "side": "INT", "cell": "INT", "weight": f"DECIMAL(38, {scale})"}
         wanted = values.relation_of(columns, [(*route[:3], f"{route[3]:f}") for route in routes])
-        found = f"read_csv({values.literal(self._weights)}, columns = {_WEIGHTS}, header = false, auto_detect = false)"
-        joined = space.table(f"FROM {wanted} JOIN {found} USING (output, side)")
+        joined = space.table(f"FROM {wanted} JOIN {self._weights_found} USING (output, side)")
         for index, column, decimals in self._analysis.scales:
             factor = (f"CAST(factor AS DECIMAL(38, {decimals}))", f"DECIMAL(38,{decimals})")
             rows = f"{joined} WHERE input = {index} AND col = {column}"

@@ -11,11 +11,12 @@ from functools import partial
 from msgspec import Struct
 
 from tieout_engine.backends import values
+from tieout_engine.sql.parser import folded
 from tieout_engine.tables.contents import Content
 from tieout_engine.text import quoted
 from tieout_engine.trace.weights import Total, Totals, Weights
 from tieout_engine.verdicts import CellProof, Status, Unproven, Verdict
-from tieout_engine.workspace import Workspace, together
+from tieout_engine.workspace import Workspace, on_failure, together
 
 BLANK = Verdict(Status.RECORDED, "The line's cell is blank, and a blank is not a zero.")
 NO_ROW = Verdict(Status.BROKEN, "The line's selector finds no row in the run's output.")
@@ -64,7 +65,17 @@ def find_cells(cells: Sequence[Cell], content_of: Callable[[str], Content], spac
     shapes: dict[object, list[int]] = defaultdict(list)
     for number, cell in enumerate(cells):
         shapes[cell.table, cell.column, tuple(cell.where), cell.total].append(number)
-    for numbers in shapes.values():
+    # A table of one row, such as a workbook's outputs, has a column for each line.
+    whole: dict[str, list[list[int]]] = defaultdict(list)
+    for numbers in (each for each in shapes.values() if not (cells[each[0]].where or cells[each[0]].total)):
+        whole[cells[numbers[0]].table].append(numbers)
+    at_once = list[FoundCells]()
+    for table, several in ((table, several) for table, several in whole.items() if several[1:]):
+        with suppress(Unproven), on_failure("The table's only row could not be read."):
+            at_once += _in_only_row(cells, several, content_of(table), space)
+    yield from at_once
+    done = {number for each in at_once for number in each.values}
+    for numbers in (each for each in shapes.values() if each[0] not in done):
         first = cells[numbers[0]]
         try:
             content = content_of(first.table)
@@ -77,6 +88,21 @@ def find_cells(cells: Sequence[Cell], content_of: Callable[[str], Content], spac
         yield from found
         if failed:
             yield FoundCells(first.table, {}, failed)
+
+
+def _in_only_row(
+    cells: Sequence[Cell], by_column: list[list[int]], content: Content, space: Workspace
+) -> Iterator[FoundCells]:
+    """Yields the cells that hold numbers, if their table has just one row. All of its columns take one query."""
+    positions = {folded(name): n for n, name in reversed(list(enumerate(content.names)))}
+    wanted = [(some, n) for some in by_column if (n := positions.get(folded(cells[some[0]].column))) is not None]
+    space.open_to_read([content.path])
+    texts = "".join(f", CAST(c{column} AS VARCHAR)" for _, column in wanted)
+    rows = space.rows(f"SELECT _row{texts} FROM {content.relation} LIMIT 2")
+    for (numbers, column), text in zip(wanted, rows[0][1:], strict=True) if len(rows) == 1 else ():
+        if isinstance(value := _one_value(1, text), Total):
+            weights = Weights(f"SELECT unnest({numbers}) AS cell, {rows[0][0]}::BIGINT AS _row, 1 AS weight")
+            yield FoundCells(cells[numbers[0]].table, dict.fromkeys(numbers, value), {}, [column], weights)
 
 
 def _read(

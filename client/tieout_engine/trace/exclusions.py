@@ -10,6 +10,7 @@ from tieout_engine.backends import values
 from tieout_engine.hops.items import ItemHop
 from tieout_engine.hops.sql import SqlHop
 from tieout_engine.hops.testers import Tester, open_hop
+from tieout_engine.hops.workbooks import WorkbookHop
 from tieout_engine.sql import flows
 from tieout_engine.sql.blocks import ROWS, Block, Group, Scan, Select, Union, Windowed
 from tieout_engine.sql.expressions import RANKINGS, as_sql, branches_of, conjuncts, function_of, shown
@@ -48,6 +49,8 @@ def _exclusions_in(hop: Tester, space: Workspace) -> Iterator[tuple[int, str]]:
     """Yields each input that can lose rows, with a relation of (_row, condition). A hop matched by key loses none."""
     if isinstance(hop, ItemHop) and not hop.keyed:
         yield from ((index, hop.routes.left_out(index)) for index in range(len(hop.inputs)))
+    if isinstance(hop, WorkbookHop):
+        yield from hop.left_out()
     if isinstance(hop, SqlHop):
         hop.measures([[of_source("", is_number=values.is_number(kind)) for kind in each.types] for each in hop.inputs])
         tested = (hop.filled_by[n] for n, name in enumerate(hop.output.names) if name not in hop.found.doubts)

@@ -1,1 +1,1 @@
-"""Reads, recalculates and traces workbooks. Only `files`, `questions` and `shapes` run outside the confined process."""
+"""Reads, recalculates and traces workbooks. All of that runs in a confined process, to which `questions` is the way."""

@@ -93,7 +93,7 @@ def _gaps_in_helper(places: Places, data: DataSheet, column: int) -> Iterator[Ma
 
 
 def _typed_by_formulas(book: Book, area: Area) -> Iterator[tuple[int, int]]:
-    """Yields the typed numbers that have a formula just above or to the left, without going through a column of data."""
+    """Yields the typed numbers in and around an area that have a formula just above them, or to their left."""
     for block in book.blocks_in(area._replace(top=area.top - 1, left=max(area.left - 1, 1))):
         below, beside = block.cell(len(block.lanes)), block.area._replace(left=block.column + 1, right=block.column + 1)
         for each in (below, beside) if len(block.lanes) <= MAX_REPEATS else (below,):

@@ -78,7 +78,7 @@ def _ends_with(name: str, ending: str) -> bool:
 
 
 def header_of(book: Book, sheet: int) -> Area | None:
-    """Returns a sheet's row of headers: that of its largest table, or else the first with the most text in a stretch."""
+    """Returns a sheet's row of headers: that of its largest table, or else the first with the most text."""
     if tables := [each.body for each in book.tables.values() if each.body.sheet == sheet and each.has_header]:
         body = max(tables, key=lambda each: each.size)
         return body._replace(top=body.top - 1, bottom=body.top - 1)

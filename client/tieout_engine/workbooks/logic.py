@@ -1,4 +1,4 @@
-"""Writes a workbook's logic. A place on a data sheet goes by its column's name, and by where the data starts or ends."""
+"""Writes a workbook's logic. A place on a data sheet goes by its column's name, and by the ends of the data."""
 
 import re
 from collections.abc import Iterator, Sequence

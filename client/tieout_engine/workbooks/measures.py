@@ -92,7 +92,10 @@ class Measures:
             case "*":
                 return units.product(*of(*args))
             case "/" | "%":
-                return units.quotient(*of(*(*args, literal(100.0))[:2]), piece)  # type: ignore[call-arg, arg-type]
+                top, bottom = of(*args, literal(100.0))[:2]
+                # Whatever is divided by money, and is not itself from the rows, is an amount once money multiplies it.
+                is_typed = bottom.unit is Unit.MONEY and top.unit in (Unit.SIGN, Unit.LABEL)
+                return units.quotient(replace(top, unit=Unit.LITERAL) if is_typed else top, bottom, piece)
             case "SUM" | "AVERAGE" | "SUMIFS" | "AVERAGEIFS" | "SUMPRODUCT":
                 added = [product_of(args)] if name == "SUMPRODUCT" else args[:1] if name.endswith("IFS") else args
                 whole = units.mixed(of(*added), piece)

@@ -91,7 +91,7 @@ def _is_regular(book: Book, data: DataSheet, column: int) -> bool:
 
 
 def _paste(book: Book, pasted: Pasted, growth: int) -> None:
-    """Puts the new rows in the sheet. One that it had keeps its place, and what is under the data moves with its end."""
+    """Puts the new rows in the sheet. Those that it had keep their order, and whatever is under the data moves."""
     data, cells = pasted.data, book[pasted.data.sheet]
     order = [*(pasted.origins[row] for row in sorted(pasted.origins)), *pasted.left_out]
     first, last, size = data.header + 1, data.last + growth, len(data.rows) + growth

@@ -44,6 +44,8 @@ Lanes = dict[int, float]
 # A cell of pasted data, as its sheet, column and row. The column 0 stands for the row itself, which a count takes.
 Datum = tuple[int, int, int]
 ROUNDING = "rounding"
+# A percentage for each day of a year. A ratio that is multiplied by more shares out an amount.
+LARGEST_SCALE = 36_600.01
 _TAG_IT = "If one of its columns is money, tag that `amount`."
 
 
@@ -58,7 +60,8 @@ class Typed(NamedTuple):
 class Ratio(NamedTuple):
     # Its numerator and denominator, if it is a quotient and not a number that is added to one.
     sides: tuple[Node, ...]
-    block: Block
+    cell: Area
+    is_money: bool
 
 
 @dataclass(frozen=True)
@@ -274,9 +277,11 @@ class _Formula:
         left, right = (self.splitter.measures.of(each, self.block) for each in node.args)
         if min(left.unit, right.unit) >= Unit.SQUARED:
             predicate = "multiplies two amounts. Work out the share first, as in a*(b/c), or untag a column of rates."
-            return self._stop(lanes, predicate)
+            self._stop(lanes, predicate)
+            return
         if left.unit is right.unit is Unit.UNTAGGED and (left.home is None or left.home != right.home):
-            return self._stop(lanes, f"multiplies two numbers, either of which could be the money. {_TAG_IT}")
+            self._stop(lanes, f"multiplies two numbers, either of which could be the money. {_TAG_IT}")
+            return
         carrier, factor = node.args if left.unit >= right.unit else node.args[::-1]
         if self.unit(carrier) is Unit.LITERAL and self.unit(factor) is Unit.RATE:
             carrier, factor = factor, carrier
@@ -288,7 +293,10 @@ class _Formula:
         divisor = self.splitter.measures.of(bottom, self.block)
         is_typed = divisor.unit in (Unit.SIGN, Unit.LITERAL)
         if is_ratio(divisor) or not (is_typed or self.unit(top) >= Unit.LITERAL):
-            return self._ratio(node, lanes)
+            whole = self.splitter.measures.of(node, self.block)
+            is_amount = whole.unit is Unit.RATE and (whole.has_odd_scale or whole.scale > LARGEST_SCALE)
+            (self._constant if is_amount else self._ratio)(node, lanes)
+            return
         self._scaled(node, top, bottom, lanes, {lane: 1 / each for lane, each in self.numbers(bottom, lanes) if each})
 
     def _scaled(self, node: Call, carrier: Node, factor: Node, lanes: Lanes, factors: Lanes) -> None:
@@ -308,7 +316,7 @@ class _Formula:
         for lane, value in self.numbers(node, lanes):
             block, own = self._place(lane)
             sides = tuple(in_lane(each, lane) for each in node.args) if isinstance(node, Call) else ()
-            ratio = Ratio(sides, Block(block.sheet, block.column, block.top + own, block.top + own))
+            ratio = Ratio(sides, block.cell(own), self.unit(node) >= Unit.UNTAGGED)
             _add(self.terms(lane).rest, ratio, lanes[lane] * value)
 
     def _rounded(self, node: Call, lanes: Lanes) -> None:
@@ -401,7 +409,8 @@ class _Formula:
         for each in node.args:
             if not isinstance(each, Ref):
                 if size_of(each) != (1, 1):
-                    return self._stop(left, f"takes the {node.name} of an array, which Tieout cannot follow.")
+                    self._stop(left, f"takes the {node.name} of an array, which Tieout cannot follow.")
+                    return
                 chosen = {
                     lane: left.pop(lane) for lane, value in self.numbers(each, list(left)) if value == results[lane]
                 }

@@ -4,16 +4,15 @@ import math
 from collections import Counter
 from dataclasses import dataclass, field
 
+from tieout_engine.sql.units import Unit
 from tieout_engine.workbooks.addresses import Area
 from tieout_engine.workbooks.faults import Kind, mark
 from tieout_engine.workbooks.runs import Amounts
 from tieout_engine.workbooks.shapes import CellFault
-from tieout_engine.workbooks.terms import ROUNDING, Ratio, Splitter, Terms, Typed
+from tieout_engine.workbooks.terms import LARGEST_SCALE, ROUNDING, Ratio, Splitter, Terms, Typed
 from tieout_engine.workbooks.trees import Node, Ref, call
 
 MAX_RATIOS = 50
-# A percentage for each day of a year. A ratio that is multiplied by more shares out an amount.
-_LARGEST_SCALE = 36_600.01
 
 
 @dataclass
@@ -40,17 +39,20 @@ def trace(splitter: Splitter, cell: Area) -> list[Traced]:
     """Returns an output, followed by its numerator and its denominator if it has a ratio in it."""
     whole = _traced(splitter, Ref(cell), [splitter.of_expression(Ref(cell), cell)])
     ratios = [each for each in whole.terms.rest if isinstance(each, Ratio) and each.sides]
+    has_rate = any(isinstance(each, Ratio) and not each.is_money for each in whole.terms.rest)
+    if has_rate and (whole.terms.data or splitter.measures.of_area(cell).unit is Unit.MONEY):
+        return _stopped(splitter, whole, cell, "adds a ratio to amounts, so a part of it is in no row.")
     if not ratios:
         return [whole]
     if len(ratios) > MAX_RATIOS:
         return _stopped(splitter, whole, cell, f"adds up more than {MAX_RATIOS} ratios, which Tieout cannot follow.")
     values = splitter.calculation.evaluate([call("/", *each.sides) for each in ratios])
     scales = (abs(whole.terms.rest[each] / value) for each, value in zip(ratios, values, strict=True) if value)  # type: ignore[operator]
-    if any(each > _LARGEST_SCALE for each in scales):
+    if any(each > LARGEST_SCALE for each in scales):
         return _stopped(splitter, whole, cell, "multiplies a ratio by so much that it may be a typed amount.")
     parts = [whole]
     for side in (0, 1):
-        roots = [splitter.of_expression(each.sides[side], each.block.area) for each in ratios]
+        roots = [splitter.of_expression(each.sides[side], each.cell) for each in ratios]
         parts.append(_traced(splitter, call("SUM", *(each.sides[side] for each in ratios)), roots))
         if any(isinstance(each, Ratio) for each in parts[-1].terms.rest):
             return _stopped(splitter, whole, cell, "is a ratio of ratios, which Tieout cannot follow.")
