@@ -29,6 +29,7 @@ class Ability(Enum):
     EDIT_CATALOG = "set owners and definitions", (Role.ENGINEER, Role.PREPARER, Role.RISK_OFFICER)
     CORRECT_LINEAGE = "correct lineage by hand", (Role.ENGINEER, Role.PREPARER)
     PREPARE_FILINGS = "define reports and create filings", (Role.PREPARER,)
+    UPLOAD_WORKBOOKS = "upload a workbook", (Role.PREPARER,)
     MANAGE_ENTITIES = "name entities and propose their parents", (Role.PREPARER,)
     READ_ROWS = "see source rows", (Role.PREPARER, Role.RISK_OFFICER, Role.AUDITOR)
     UNMASK = "unmask personal data", (Role.PREPARER, Role.RISK_OFFICER, Role.AUDITOR)  # with a clearance

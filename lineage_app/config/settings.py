@@ -104,6 +104,7 @@ INSTALLED_APPS = [
     "reviews.filings.ledger",
     "reviews.filings.filed_files",
     "reviews.changes",
+    "reviews.workbooks",
     "reviews.signoff",
     "reviews.owners",
     "reviews.incidents",

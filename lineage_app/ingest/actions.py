@@ -70,9 +70,9 @@ def receive_batch(content: bytes, *, actor: User) -> BatchOutcome:
     return outcome
 
 
-def receive_run_log(content: bytes, *, actor: User) -> str | None:
-    """Validates and stores a run log, and returns the run's id."""
-    actor.require(Ability.SEND_LINEAGE)
+def receive_run_log(content: bytes, *, ability: Ability = Ability.SEND_LINEAGE, actor: User) -> str | None:
+    """Validates and stores a run log, and returns the run's id. Another `ability` is for a log that Tieout wrote."""
+    actor.require(ability)
     document = json_text.read_object(content)
     log = read_run_log(document, received_at=timezone.now())
     _store_one(_draft(RUN_LOG, content, document), actor)

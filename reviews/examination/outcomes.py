@@ -10,6 +10,7 @@ from msgspec import Struct, field
 from lineage_app.proofs.rows.queries import Subtotal
 from tieout_engine.traces import Table, Trace
 from tieout_engine.verdicts import HopProof, Verdict
+from tieout_engine.workbooks.shapes import CellFault, ShownCell
 
 # Told how many steps are done, and how many there are.
 Progress = Callable[[int, int], None]
@@ -23,6 +24,7 @@ class Topic(StrEnum):
     FORWARD = "forward"
     COLUMNS = "columns"
     BREAKDOWN = "breakdown"
+    CELLS = "cells"
     RULE = "rule"
 
 
@@ -136,6 +138,20 @@ class PeriodTotal(Struct):
     joined_to: list[str] = []
 
 
+class WorkbookCells(Struct):
+    """The cells of a workbook that a line depends on, nearest to its outputs first."""
+
+    cells: list[ShownCell]
+    # Text that no formula reads, and that says what a row is.
+    captions: list[ShownCell]
+    left_out: int
+    # The addresses of those whose values were dropped.
+    masked: set[str]
+    # By data sheet, the key of the table that it holds.
+    inputs: dict[str, str]
+    faults: list[CellFault]
+
+
 class Outcome(Struct):
     # Why there is no answer.
     refusal: Verdict | None = None
@@ -166,3 +182,5 @@ class Outcome(Struct):
     def differences(self) -> list[str]:
         """The derived files of the rows on which a rule disagrees."""
         return [each.verdict.differences for each in self.hops.values() if each.verdict.differences]
+
+    cells: WorkbookCells | None = None

@@ -14,7 +14,7 @@ from lineage_app.proofs.rows.pii_in_traces import with_current_pii
 from lineage_app.snapshots import store
 from reviews.examination import actions
 from reviews.examination.models import Study
-from reviews.examination.outcomes import Grouping, Outcome, Question, Topic
+from reviews.examination.outcomes import Grouping, Outcome, Question, Topic, WorkbookCells
 from reviews.filings.models import FiledLine
 from reviews.filings.queries import require_traced
 from tieout_engine.answers import file_of
@@ -39,6 +39,17 @@ def outcome_for_lines(
     reader: User, topic: Topic, lines: Sequence[FiledLine], table: str = "", *, by: Grouping | None = None
 ) -> Outcome:
     reader.require(Ability.READ_ROWS)
+    return _outcome_for_lines(topic, lines, table, by)
+
+
+def cells_behind(line: FiledLine, table: str) -> WorkbookCells:
+    """Returns the cells of a workbook on a line's trace. Their values are only for those who can see rows."""
+    cells = _outcome_for_lines(Topic.CELLS, [line], table).cells
+    assert cells
+    return cells
+
+
+def _outcome_for_lines(topic: Topic, lines: Sequence[FiledLine], table: str, by: Grouping | None = None) -> Outcome:
     for line in lines:
         require_traced(line)
     # The files hold some of the rows' columns, so a new `pii` tag has to put them out of use at once.

@@ -8,7 +8,15 @@ from lineage_app.core.work.leases import HeldLease
 from lineage_app.core.work.models import Work
 from lineage_app.core.work.registry import Blocks, handles
 from lineage_app.proofs.rows.engine import on_failure, workspace
-from reviews.examination import grouped_rows, hop_rows, movements, reconciled_rows, suggestions, transactions
+from reviews.examination import (
+    grouped_rows,
+    hop_rows,
+    movements,
+    reconciled_rows,
+    suggestions,
+    transactions,
+    workbook_cells,
+)
 from reviews.examination.actions import STUDY
 from reviews.examination.models import Study
 from reviews.examination.outcomes import Outcome, Progress, Question, Topic
@@ -71,5 +79,7 @@ def _answer(question: Question, progress: Progress) -> Outcome | None:
         return movements.explain(lines[0], lines[1], progress)
     if question.topic == Topic.SPLITS:
         return movements.split_all(list(zip(lines[::2], lines[1::2], strict=True)), progress)
+    if question.topic == Topic.CELLS:
+        return workbook_cells.cells_at(lines[0], question.table, progress)
     find = hop_rows.rows_at if question.topic == Topic.HOP else hop_rows.rows_left_out
     return find(lines[0], question.table, progress)

@@ -78,6 +78,8 @@ class HopStep(Step):
             return counted(len(self.hop.runs), "run")
         if self.hop.is_manual:
             return "By hand"
+        if self.hop.workbook:
+            return "Workbook"
         if self.hop.rule:
             return "Code with a rule"
         return "SQL" if self.hop.sql else "Code"
@@ -89,7 +91,7 @@ class HopStep(Step):
     @property
     def could_state_a_rule(self) -> bool:
         """Whether it is code that is not proven, and that a rule might prove."""
-        is_code = self.table.run and not (self.hop.sql or self.hop.is_manual)
+        is_code = self.table.run and not (self.hop.sql or self.hop.is_manual or self.hop.workbook)
         return bool(is_code) and self.status in (Status.RECORDED, Status.BROKEN)
 
     @property

@@ -23,7 +23,7 @@ def causes_in(filing: Filing, unproven: Iterable[Proof]) -> Iterator[Cause]:
                 for fault in (each for each in tested.faults if (key, each) not in found):
                     table = proof.trace.tables[key]
                     if not (fault.constant and table.hop and table.hop.declaration_of(fault.constant)):
-                        address = f"{proof.line.get_absolute_url()}?unfolded=1&step={key}#trace"
+                        address = f"{proof.line.get_absolute_url()}?unfolded=1&step={key}#cells"
                         found[key, fault] = _cause(filing, table, fault, address)
     yield from found.values()
 

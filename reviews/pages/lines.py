@@ -25,6 +25,7 @@ from reviews.filings.stream_faults import faulty_rows
 from reviews.filings.views.filings import SOURCE_COLUMNS
 from reviews.pages.figures import comparable_filings
 from reviews.signoff import queries as signoff
+from reviews.workbooks.lines import cells_context
 from tieout_engine import money
 from tieout_engine.text import shortened
 from tieout_engine.verdicts import Status
@@ -62,6 +63,7 @@ def line(request: HttpRequest, filing_id: int, code: str) -> HttpResponseBase:
         "hops": _hops_listing(request, steps),
         "sources": _sources_listing(request, shown, steps, read_for),
         "reached": _reached_listing(request, shown),
+        **cells_context(signed_in(request), shown, chosen),
         **_rows(request, shown, read_for),
     }
     return render_page(request, "pages/line.html", context, export_prefix=shown.export_prefix)

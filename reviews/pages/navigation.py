@@ -51,6 +51,7 @@ SECTIONS = {
     "Incidents": [Tab("Incidents", "incidents")],
     "Reports": [
         Tab("Reports", "reports", ("new-report",)),
+        Tab("Workbooks", "workbooks"),
         Tab("Entities", "entities"),
         Tab("How much is proven", "board"),
         Tab("Critical data elements", "data-elements"),

@@ -22,6 +22,7 @@ from reviews.changes.corrections.queries import correction_behind
 from reviews.changes.logic import Logic
 from reviews.changes.views.formulas import formulas_listing
 from reviews.pages import listings
+from reviews.workbooks.uploads import upload_behind
 from tieout_engine.formats.encodings import is_code_page
 from tieout_engine.sql.descriptions import in_words
 
@@ -42,6 +43,7 @@ def run(request: HttpRequest, run_id: int) -> HttpResponseBase:
     context = {
         "run": shown,
         "pipelines": visible_pipelines(signed_in(request)).filter(run_key=shown.key)[:20],
+        "upload": upload_behind(shown),
         "correction": correction_behind(shown),
         "logic": logic,
         "in_words": in_words(masker().text(logic["sql"]), logic["dialect"]) if logic else (),

@@ -25,7 +25,7 @@ def store_files(files: Iterable[tuple[str, Iterable[bytes]]]) -> list[Upload]:
     files = list(files)
     if len(files) > MAX_FILES:
         raise BadInput(f"Attach {MAX_FILES} files at most.", field="attachments")
-    uploads = [Upload(_plain(name), *store.add(pieces)) for name, pieces in files]
+    uploads = [Upload(plain_name(name), *store.add(pieces)) for name, pieces in files]
     for upload in uploads:
         if not upload.size:
             raise BadInput(f"The file {quoted(upload.name)} is empty.", field="attachments")
@@ -40,6 +40,6 @@ def download_response(name: str, stored_as: str) -> FileResponse:
     return FileResponse(content, as_attachment=True, filename=name, content_type="application/octet-stream")
 
 
-def _plain(name: str) -> str:
+def plain_name(name: str) -> str:
     """Returns a file's name without folders or control characters, since it goes into a header."""
     return re.sub(r"[\x00-\x1f\x7f]", " ", storable(re.split(r"[/\\]", name)[-1]))[-255:].strip() or "attachment"

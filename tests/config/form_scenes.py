@@ -31,7 +31,8 @@ from tests.support.bank import Bank, Line, settle
 from tests.support.closing import Close
 from tests.support.desk import Desk
 from tests.support.events import dataset
-from tests.support.forms import Tab, offered_code
+from tests.support.forms import Tab, form_in, offered_code
+from tests.workbooks.books import net_workbook
 
 NEW_PASSWORD = "a password of my own"
 FILED = ("filed.csv", b"Code,Value\nL1,77.25\n")
@@ -82,6 +83,12 @@ def two_snapshots(form):
     return {"left": entries, "right": RunInput.objects.filter(dataset__name="staged").first().snapshot, "key": "id"}
 
 
+def previewed_workbook(form):
+    typed = {"file": ("net.xlsx", net_workbook()), "entity": "bank", "period": "2026-09-30"}
+    choices = form_in(form.post(typed), form.tab, form.path).values
+    return typed | {name: choices[name] for name in choices.keys() - form.values.keys()} | {"confirm": "yes"}
+
+
 TYPED = {
     **{f"describe-{noun}": {"definition": "{}"} for noun in ("dataset", "job", "column")},
     "assign-finding": {"due_on": "2031-01-31"},
@@ -114,6 +121,7 @@ TYPED = {
     "thresholds": {"percent": "10"},
     "upload-edits": {"file": ("edits.csv", b"Id,Kind,Formula\nV1,validity,cc:L1 > 0\n")},
     "upload-filing": confirmed(file=FILED, unit="dollars", period="2026-06-30", entity="bank"),
+    "upload-workbook": previewed_workbook,
     "upload-report": confirmed(file=LINES, title="Other", slug="other"),
 }
 

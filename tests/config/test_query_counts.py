@@ -55,6 +55,7 @@ FIXED = {
     "api-restated-rows",
     "baseline-restated-rows",
     "api-marquez-version",
+    "workbook-upload",
 }
 # The lists that `grow` leaves as they are. Every other list has to get longer, so a new one cannot go untested.
 SAME_LENGTH = {
@@ -67,6 +68,7 @@ SAME_LENGTH = {
         "backfill quarantined",
     ),
     *("moved-rows changed", "moved-rows new", "reference-content impact", "pipeline counts", "api-item results"),
+    *("workbooks workbooks", "workbook-upload outputs"),
     *(
         "background-work work",
         "retention expiries",

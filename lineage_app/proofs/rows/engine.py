@@ -10,9 +10,12 @@ from tieout_engine import workspace as engine
 from tieout_engine.backends.base import Limits
 
 
+def limits() -> Limits:
+    return Limits(seconds=settings.TIEOUT_REPLAY_SECONDS, memory_mb=settings.TIEOUT_REPLAY_MEMORY_MB)
+
+
 def workspace() -> AbstractContextManager[engine.Workspace]:
-    limits = Limits(seconds=settings.TIEOUT_REPLAY_SECONDS, memory_mb=settings.TIEOUT_REPLAY_MEMORY_MB)
-    return engine.workspace(store, limits)
+    return engine.workspace(store, limits())
 
 
 def on_failure(reason: str) -> AbstractContextManager[None]:

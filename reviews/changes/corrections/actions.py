@@ -21,6 +21,7 @@ from lineage_app.graph.models import Dataset, Job
 from lineage_app.graph.scope.queries import is_any_in_scope
 from lineage_app.graph.tags import DatasetMetadata, identity, metadata_of, metadata_of_each
 from lineage_app.journal import actions as journal
+from lineage_app.snapshots.models import Snapshot
 from reviews.changes.corrections import effects, queries
 from reviews.changes.corrections.tags import SOURCES, SYSTEM_OF_RECORD, TAG, removable_tags, tag_in_words
 from reviews.proposals.actions.proposals import lock_decisions, propose
@@ -233,8 +234,14 @@ def document_manual_hop(
         *(f"Its {key} is {quoted(value)}." for key, value in parameters.items()),
         "It cannot be run again, so a line that rests on it is at best `recorded`.",
     ]
+    if any(each.name.lower().endswith(".xlsx") for each in uploads) or _is_workbook(snapshot):
+        details.append("A workbook can be tested instead: a preparer uploads it under Reports, Workbooks.")
     title = f"Document the manual hop {quoted(name)}"
     return propose_correction(MANUAL_HOP, content, [dataset], title, details, reason, uploads, actor)
+
+
+def _is_workbook(snapshot: str) -> bool:
+    return Snapshot.objects.filter(name=snapshot, is_workbook=True).exists()
 
 
 def _check_hop(

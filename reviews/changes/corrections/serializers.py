@@ -15,9 +15,11 @@ MAX_INPUTS, MAX_COLUMNS, MAX_SOURCES = 100, 2000, 1000
 
 
 class KnownDatasetSerializer(NameSerializer):
+    unknown = "No event has named this dataset."
+
     def validate(self, attrs: dict[str, str]) -> Dataset:
         if (dataset := find_dataset(Name(**attrs))) is None:
-            raise serializers.ValidationError("No event has named this dataset.")
+            raise serializers.ValidationError(self.unknown)
         return dataset
 
 
@@ -51,7 +53,12 @@ class JoinSerializer(DatasetCorrectionSerializer):
     other = KnownDatasetSerializer()
 
 
+class ManualOutputSerializer(KnownDatasetSerializer):
+    unknown = f"{KnownDatasetSerializer.unknown} If it is a workbook, a preparer uploads it with POST /workbooks."
+
+
 class ManualHopSerializer(DatasetCorrectionSerializer):
+    dataset = ManualOutputSerializer()
     name = serializers.CharField(max_length=200)
     inputs = serializers.ListSerializer[Any](child=ManualReadSerializer(), max_length=MAX_INPUTS)
     snapshot = serializers.CharField(

@@ -33,9 +33,10 @@ def join(request: HttpRequest, subject_id: int) -> HttpResponseBase:
 def manual_hop(request: HttpRequest, subject_id: int) -> HttpResponseBase:
     actor, dataset = signed_in(request).require(Ability.CORRECT_LINEAGE), get_object_or_404(Dataset, pk=subject_id)
     form = ManualHopForm(request.POST or None, request.FILES or None)
-    lede = f"For one time that someone made this dataset by hand, as in a spreadsheet. Attach the workbook. {_IN_SCOPE}"
+    lede = f"For one time that someone made this dataset by hand. Attach their working. {_IN_SCOPE}"
     action = partial(actions.document_manual_hop, dataset, actor=actor)
-    return _submit(request, form, action, dataset, heading="Document a manual hop", lede=lede)
+    advice = "corrections/upload_instead.html"
+    return _submit(request, form, action, dataset, heading="Document a manual hop", lede=lede, advice=advice)
 
 
 def retire(request: HttpRequest, subject_id: int) -> HttpResponseBase:

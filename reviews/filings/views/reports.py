@@ -20,6 +20,7 @@ from lineage_app.core.web.listings import Column, Listing, Style, render_page
 from lineage_app.graph.aliases import find_datasets
 from lineage_app.graph.models import Column as DatasetColumn
 from lineage_app.graph.models import Dataset
+from lineage_app.graph.tags import metadata_of
 from reviews.filings import form_conflicts, queries
 from reviews.filings.actions.reports import define_report, is_under_review
 from reviews.filings.definitions import Schedule
@@ -147,7 +148,8 @@ def edit_report(request: HttpRequest, slug: str | None = None) -> HttpResponseBa
         }
         initial = vars(existing) | {name: "\n".join(texts) for name, texts in typed.items()}
     else:
-        shown = list(map(LineForm.initial_for, offered_lines().get(title := request.GET.get("offered", ""), [])))
+        title, offered = _offered(request)
+        shown = list(map(LineForm.initial_for, offered))
         initial = {"title": title, "slug": slugify(title)} if shown else {}
     form = ReportForm(request.POST or None, initial=initial)
     if not (existing and is_under_review(existing)):
@@ -177,6 +179,15 @@ def edit_report(request: HttpRequest, slug: str | None = None) -> HttpResponseBa
     }
     paging = {"schedules": schedules, "steps": steps, "is_partial": len(page) < len(lines)}
     return render(request, "filings/edit_report.html", context | paging)
+
+
+def _offered(request: HttpRequest) -> tuple[str, list[Line]]:
+    """Returns what a new report starts with: what a pipeline offers, or a line for each column of a dataset."""
+    if not (asked := request.GET.get("dataset", "")):
+        return (title := request.GET.get("offered", "")), offered_lines().get(title, [])
+    dataset = get_object_or_404(Dataset, pk=int(asked) if asked.isdecimal() and len(asked) < 19 else 0)
+    columns = [each.name for each in metadata_of(dataset.pk).fields[:MAX_SUGGESTIONS]]
+    return dataset.name, [Line(slugify(each.replace("!", "_")), each, dataset.full_name, each) for each in columns]
 
 
 def _page_to_edit(request: HttpRequest, lines: list[Line]) -> Page[Line]:

@@ -1,0 +1,71 @@
+import pytest
+from bs4 import BeautifulSoup
+
+from lineage_app.graph.actions import tag_dataset
+from lineage_app.graph.models import Dataset
+from reviews.examination.models import Study
+from reviews.workbooks import lines
+from tests.support.bank import SOME_ENTRIES, settle
+from tests.support.events import dataset
+from tests.workbooks.books import NET_CELL, file_net, net_workbook, upload
+from tieout_engine.tags import TagKey
+
+pytestmark = pytest.mark.slow
+
+
+def filed(bank, content=None, value="77.25", **tags):
+    bank.send(*bank.events(dataset("copy"), source := bank.source(**tags)))
+    upload(bank, source, content)
+    return file_net(bank, value)
+
+
+def grid(person, line):
+    """The section of cells, once a worker has read them, and the text of each cell by its address."""
+    person.page(line.path)
+    settle()
+    section = BeautifulSoup(person.page(line.path), "html.parser").select_one("#cells")
+    return section, {cell["data-address"]: " ".join(cell.text.split()) for cell in section.select(".sheet-cell")}
+
+
+def test_the_grid_has_the_cells_behind_the_line_and_their_values_for_those_who_see_rows(bank, monkeypatch):
+    line = filed(bank, net_workbook(cells={"B9": ("=B4*2", 154.5), "A3": "<b>Debits</b>"}), pii="account")
+    assert "Reading the workbook" in bank.people.auditor.page(line.path)
+    section, cells = grid(bank.people.auditor, line)
+    assert cells[NET_CELL] == f"77.25 =B2-B3 Output {NET_CELL}"
+    assert cells["Form!B3"].startswith("30.25 =SUMIFS(")
+    assert cells["Form!A3"] == "<b>Debits</b>"
+    assert cells["Pasted!D3:D6"].startswith("D3:D6 amount Rows in this line")
+    assert "Form!B9" not in cells
+    assert "e1" in bank.people.auditor.browser.get(section.select_one(".sheet-cell a")["href"]).text
+
+    section, cells = grid(bank.people.engineer, line)
+    assert cells[NET_CELL] == f"=B2-B3 Output {NET_CELL}"
+    assert "30.25" not in section.text
+    assert not section.select("a")
+
+    monkeypatch.setattr(lines, "MAX_PLACES", 2)
+    section, cells = grid(bank.people.engineer, line)
+    assert (len(cells), NET_CELL in cells) == (2, True)
+    assert "3 more are left out" in section.text
+
+
+def test_a_value_that_may_be_personal_is_masked_from_the_moment_of_the_tag(bank):
+    rate = {"B5": ("=LEN(Pasted!B3)*8675309", 8675309), "B4": ("=IF(B5>0,B2-B3,0)", 77.25)}
+    line = filed(bank, net_workbook(cells=rate))
+    assert grid(bank.people.auditor, line)[1]["Form!B5"].startswith("8,675,309 ")
+    earlier = Study.objects.get().asked_at
+    tag_dataset(Dataset.objects.get(name="entries"), TagKey.PII, "account", actor=bank.people.engineer.user)
+    settle()
+    _, cells = grid(bank.people.auditor, line)
+    assert cells["Form!B5"].startswith("Masked =LEN(")
+    assert cells[NET_CELL].startswith("77.25 ")
+    assert '"value":"8675309"' not in Study.objects.get(asked_at__gt=earlier).outcome_json
+
+
+def test_a_fault_is_marked_in_its_cell_and_explained(bank):
+    edited = [("e1", "a", "credit", "170.00"), *SOME_ENTRIES[1:]]
+    line = filed(bank, net_workbook(edited, cells={"B4": ("=B2-B3+5", 152.25)}), "152.25")
+    section, cells = grid(bank.people.auditor, line)
+    assert "A pasted row that was edited" in cells["Pasted!D3"]
+    assert "Pasted!D3" in section.select_one("#cell-faults").text
+    assert "170" not in section.text
