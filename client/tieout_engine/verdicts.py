@@ -40,7 +40,7 @@ class Check(Choices):
     TIES = "ties", "No tie in a ranking, a window or a limit chose the rows that the line uses"
     MEMBERS = "members", "The rows found going back are the ones that went in"
     SUM = "sum", "The rows and the rounding add up to the amount"
-    NUDGE = "nudge", "With every amount moved a little, the SQL's result moves as the rows say that it will"
+    NUDGE = "nudge", "With every amount moved a little, the result moves as the rows say that it will"
 
 
 _OF_A_RULE = {

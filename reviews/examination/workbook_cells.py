@@ -49,9 +49,11 @@ def cells_at(line: FiledLine, key: str, progress: Progress) -> Outcome:
     inputs = {sheet: keys[name] for sheet, name in logic.data_sheets.items()}
     used, proof = set(map(folded, columns)), line.proof.cell.hops.get(key)
     faults = [each for each in (proof.faults if proof else ()) if used.intersection(map(folded, each.columns))]
+    for cell in behind.cells:  # another line's output is only a step on the way to this one's
+        cell.names = [name for name in cell.names if folded(name) in used]
     masked = _personal(behind, faults, {sheet: trace.tables[each] for sheet, each in inputs.items()})
     if key == root_of(trace) and line.proof.cell.computed is not None:  # the line's page has that number anyway
-        masked -= {each.address for each in behind.cells if folded(line.definition.column) in map(folded, each.names)}
+        masked -= {each.address for each in behind.cells if each.names}
     cells = [structs.replace(each, value="") if each.address in masked else each for each in behind.cells]
     found = WorkbookCells(cells, list(_captions(cells, logic)), behind.left_out, masked, inputs, faults[:MAX_FAULTS])
     return Outcome(cells=found)

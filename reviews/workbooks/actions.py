@@ -12,7 +12,7 @@ from lineage_app.accounts.roles import Ability
 from lineage_app.core.errors import WrongState
 from lineage_app.graph import aliases
 from lineage_app.graph.keys import name_key
-from lineage_app.graph.models import Run, RunOutput
+from lineage_app.graph.models import Job, Run, Writer
 from lineage_app.ingest.actions import receive_run_log
 from lineage_app.journal import actions as journal
 from lineage_app.snapshots.actions import store_snapshot, touch_snapshot
@@ -81,12 +81,12 @@ def record_workbook(
 
 def _check_name_is_free(name: Name) -> None:
     """Raises WrongState if the job, or the dataset under any of its names, is anything but this workbook's uploads."""
-    runs = Run.objects.filter(job__key=name_key(name))
-    is_taken = runs.exclude(run_id__startswith=RUN_PREFIX).exists()
-    if dataset := aliases.find_dataset(name):
-        by_others = RunOutput.objects.filter(dataset__in=aliases.ids_of(dataset)).exclude(run__job__key=name_key(name))
-        is_taken |= by_others.exists() or not runs.exists()
-    if is_taken:
+    job, dataset = Job.objects.filter(key=name_key(name)).first(), aliases.find_dataset(name)
+    if not (job or dataset):
+        return
+    runs = Run.objects.filter(job=job)
+    other_writers = Writer.objects.filter(dataset__in=aliases.ids_of(dataset) if dataset else []).exclude(job=job)
+    if not runs.exists() or runs.exclude(run_id__startswith=RUN_PREFIX).exists() or other_writers.exists():
         raise WrongState(f"{quoted(name.name)} is the name of another job or dataset. Choose another.", field="name")
 
 

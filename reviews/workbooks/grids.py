@@ -45,7 +45,8 @@ class GridCell:
     def shown(self) -> str:
         """Returns its value with every digit. Only a formula's gets separators, since a typed number may be an id."""
         is_amount = self.is_number and (self.formula or self.names)
-        return money.accounting(Decimal(self.value), places=0, exact=True) if is_amount else self.value
+        places = 2 if "." in self.value else 0
+        return money.accounting(Decimal(self.value), places=places, exact=True) if is_amount else self.value
 
 
 class Grid:

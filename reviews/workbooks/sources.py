@@ -98,9 +98,7 @@ def datasets_like(sheets: Sequence[SheetPreview]) -> dict[str, list[Likeness]]:
         having[dataset_id].add(column)
     alike = Dataset.objects.filter(reduce(or_, (Q(name__icontains=max(_words(each), key=len)) for each in headers)))
     names = alike.values_list("pk", "name", Exists(Column.objects.filter(dataset=OuterRef("pk"))))
-    known = {
-        pk: (_words(name), has_columns) for pk, name, has_columns in names
-    }
+    known = {pk: (_words(name), has_columns) for pk, name, has_columns in names}
 
     def likenesses(sheet: str) -> list[Likeness]:
         own, found = _words(sheet), []

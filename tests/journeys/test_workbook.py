@@ -78,7 +78,7 @@ def test_a_workbook_goes_from_its_upload_to_a_proven_line(live, sign_in, office,
     live.settle(token)
     page.goto(f"{page.url}/lines/form_b4")
     expect(page.locator(".verdict-proven")).to_contain_text("Ties to $77.25")
-    expect(page.locator("#cells .is-output").last).to_contain_text("=B2-B3", timeout=PATIENCE)
+    expect(page.locator("#cells .is-output")).to_contain_text("=B2-B3", timeout=PATIENCE)
     look_at(page, "line")
     page.locator("#cells").get_by_role("link", name="Rows in this line").first.click()
     expect(page.locator("#rows tbody .code-cell")).to_have_text(["e1", "e2", "e3"])

@@ -66,7 +66,8 @@ def test_only_what_is_not_a_list_of_records_has_a_table_of_its_own():
     comparisons = {"changes/change.html", "reconciliations/reconciliation.html", "ledger/line_tie.html"}
     with_tables = {name for name, path in TEMPLATES.items() if "<table" in path.read_text()}
     on_pages = {name for name in with_tables if not name.startswith(("evidence/workpaper", "evidence/binder"))}
-    assert on_pages == {"web/table.html", "pages/line/bridge.html", "pages/form/table.html", *forms, *comparisons}
+    grids = {"pages/form/table.html", "workbooks/grid.html"}
+    assert on_pages == {"web/table.html", "pages/line/bridge.html", *grids, *forms, *comparisons}
 
 
 def test_a_listing_without_controls_shows_every_row_whole_whatever_the_address_asks(rf):

@@ -3,11 +3,13 @@ from bs4 import BeautifulSoup
 
 from lineage_app.graph.actions import tag_dataset
 from lineage_app.graph.models import Dataset
+from lineage_app.snapshots.models import Snapshot
 from reviews.examination.models import Study
+from reviews.filings.models import LineProof
 from reviews.workbooks import lines
 from tests.support.bank import SOME_ENTRIES, settle
 from tests.support.events import dataset
-from tests.workbooks.books import NET_CELL, file_net, net_workbook, upload
+from tests.workbooks.books import NAME, NET_CELL, file_net, net_workbook, upload
 from tieout_engine.tags import TagKey
 
 pytestmark = pytest.mark.slow
@@ -19,11 +21,11 @@ def filed(bank, content=None, value="77.25", **tags):
     return file_net(bank, value)
 
 
-def grid(person, line):
+def grid(person, line, **query):
     """The section of cells, once a worker has read them, and the text of each cell by its address."""
-    person.page(line.path)
+    person.page(line.path, **query)
     settle()
-    section = BeautifulSoup(person.page(line.path), "html.parser").select_one("#cells")
+    section = BeautifulSoup(person.page(line.path, **query), "html.parser").select_one("#cells")
     return section, {cell["data-address"]: " ".join(cell.text.split()) for cell in section.select(".sheet-cell")}
 
 
@@ -69,3 +71,19 @@ def test_a_fault_is_marked_in_its_cell_and_explained(bank):
     assert "A pasted row that was edited" in cells["Pasted!D3"]
     assert "Pasted!D3" in section.select_one("#cell-faults").text
     assert "170" not in section.text
+
+
+def test_in_mid_pipeline_it_has_the_outputs_that_are_read_and_links_to_the_rows_of_the_hop_before(bank):
+    staged = bank.sql("staged", "SELECT * FROM entries", bank.source(pii="account"))
+    upload(bank, staged, net_workbook())
+    workbook = NAME | {"facets": {"version": {"datasetVersion": Snapshot.objects.get(is_workbook=True).name}}}
+    report = bank.upload(bank.compute("report", "SELECT 107.50 AS value"))
+    bank.send(*bank.events(report, workbook, sql="SELECT credits AS value FROM Net"))
+    line = bank.file("107.50")
+    [key] = (key for key, table in LineProof.objects.get().trace.tables.items() if table.name == "Net")
+    section, cells = grid(bank.people.auditor, line, step=key)
+    assert cells["Form!B2"].startswith("107.50 =SUMIFS(")
+    assert NET_CELL not in cells
+    bank.people.auditor.page(rows := section.select_one(".sheet-cell a")["href"])
+    settle()
+    assert "Rows of staged in this line" in bank.people.auditor.page(rows)
