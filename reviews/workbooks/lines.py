@@ -62,9 +62,9 @@ def _shown(reader: User, line: FiledLine, step: HopStep, found: WorkbookCells) -
         if each.is_range:
             cell.span, cell.header = split_sheet(each.address)[1], each.header
             cell.rows_at = _rows_at(line, found.inputs.get(each.sheet, "")) if reader.can(Ability.READ_ROWS) else ""
-    for fault in (fault for fault, declared in faults if not declared):
-        if at_fault := cells.get(fault.cell) or _cell_at(fault.cell):
-            cells.setdefault(fault.cell, at_fault).faults.append(fault.kind.label)
+    for address, kind in dict.fromkeys((fault.cell, fault.kind) for fault, declared in faults if not declared):
+        if at_fault := cells.get(address) or _cell_at(address):
+            cells.setdefault(address, at_fault).faults.append(kind.label)
     kept = list(_within_bounds(sorted(cells.values(), key=lambda cell: not (cell.names or cell.faults))))
     by_sheet = grouped(kept, lambda cell: cell.sheet)
     places = {(cell.sheet, cell.row) for cell in kept}

@@ -69,8 +69,8 @@ def _earlier_upload(preview: Preview, file_name: str, name: str) -> RunOutput | 
     def likeness(write: RunOutput) -> tuple[bool, float]:
         stated = {key.removeprefix(SHEET_PARAMETER) for key in write.run.parameters if key.startswith(SHEET_PARAMETER)}
         has_outputs = all(each in names or split_sheet(each)[0] in sheets for each in uploads.outputs_of(write))
-        titles = (_name_from(each).casefold() for each in (file_name, write.run.declared_version))
-        ratio = SequenceMatcher(None, *titles).ratio()
+        title, earlier_title = (_name_from(each).casefold() for each in (file_name, write.run.declared_version))
+        ratio = SequenceMatcher(None, title, earlier_title).ratio()
         return ratio >= ALIKE or (has_outputs and stated <= sheets), ratio
 
     latest = uploads.latest_uploads()

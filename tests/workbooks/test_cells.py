@@ -1,6 +1,8 @@
 import pytest
 from bs4 import BeautifulSoup
+from django.utils import timezone
 
+from lineage_app.accounts.actions.auditor_limits import limit_access
 from lineage_app.graph.actions import tag_dataset
 from lineage_app.graph.models import Dataset
 from lineage_app.snapshots.models import Snapshot
@@ -78,8 +80,10 @@ def test_in_mid_pipeline_it_has_the_outputs_that_are_read_and_links_to_the_rows_
     upload(bank, staged, net_workbook())
     workbook = NAME | {"facets": {"version": {"datasetVersion": Snapshot.objects.get(is_workbook=True).name}}}
     report = bank.upload(bank.compute("report", "SELECT 107.50 AS value"))
+    bank.clock = timezone.now()
     bank.send(*bank.events(report, workbook, sql="SELECT credits AS value FROM Net"))
     line = bank.file("107.50")
+    assert line["status"] == "proven", line["reason"]
     [key] = (key for key, table in LineProof.objects.get().trace.tables.items() if table.name == "Net")
     section, cells = grid(bank.people.auditor, line, step=key)
     assert cells["Form!B2"].startswith("107.50 =SUMIFS(")
@@ -87,3 +91,6 @@ def test_in_mid_pipeline_it_has_the_outputs_that_are_read_and_links_to_the_rows_
     bank.people.auditor.page(rows := section.select_one(".sheet-cell a")["href"])
     settle()
     assert "Rows of staged in this line" in bank.people.auditor.page(rows)
+
+    limit_access(bank.people.auditor.user.pk, entities=["bank"], actor=bank.people.admin.user)
+    assert grid(bank.people.auditor, line, step=key)[1]["Form!B2"].startswith("=SUMIFS(")
