@@ -35,7 +35,9 @@ def test_a_workbook_is_as_personal_as_its_pasted_rows_and_its_outputs_as_their_s
 
     books.run(source=(loans := books.source(pii="holder")))
     final = bank.upload(bank.compute("final", "SELECT 206.50::DECIMAL(18,2) AS value"))
-    bank.send(*bank.events(final, books.last, sql="SELECT value FROM report"))
+    # Neither factor is tagged, so only the tag that has crossed the workbook says which is the money.
+    shares = bank.source("shares", "id INT, share DECIMAL(3,0)", [(1, 1)], amount=None)
+    bank.send(*bank.events(final, books.last, shares, sql="SELECT share * value AS value FROM report, shares"))
     tables, line = {"loans": loans, "report": books.last, "final": final}, bank.file("206.50", dataset="final")
     assert (line["status"], line.rows) == ("proven", {("loans", "l1"): 200.5, ("loans", "l3"): 6})
     assert included(people.auditor) == {"final"}
