@@ -152,6 +152,12 @@ class HopProof(Struct, omit_defaults=True):
     faults: list[CellFault] = []
 
     @property
+    def overall(self) -> Verdict:
+        """Returns the verdict on all of its output. A workbook that is broken in one cell still proves the others."""
+        broken = (each for each in self.doubts.values() if self.faults and each.status == Status.BROKEN)
+        return next(broken, self.verdict) if self.verdict.status == Status.PROVEN else self.verdict
+
+    @property
     def doubted_columns(self) -> dict[str, str]:
         """Returns every column with a doubt of either kind, and the reason."""
         return {name or "(row count)": each.reason for name, each in (self.doubts_of_rows | self.doubts).items()}

@@ -67,6 +67,7 @@ def as_shown(found: Iterable[Difference], versions: Iterable[Logic], reader: Use
 
     def shown(content: str) -> str:
         is_seen = not content or content.startswith("=") or (sees_numbers if _NUMBER.fullmatch(content) else sees_text)
-        return masker().text(content) if is_seen else MASK
+        return masker().text(content) if is_seen else f"{MASK} ({why})"
 
+    why = "it may be personal data" if sees_numbers else "for those who may see rows"
     return [Difference(each.place, shown(each.old), shown(each.new)) for each in found]

@@ -25,7 +25,7 @@ LARGE_ROWS = 10_000
 
 @dataclass(frozen=True)
 class Snapshot:
-    """Describes a dataset. `source` is the path of a Parquet or CSV file, an Arrow table, a pandas frame or a Query."""
+    """Describes a dataset. `source` is a Parquet, CSV or XLSX file, an Arrow table, a pandas frame or a Query."""
 
     namespace: str
     name: str

@@ -47,7 +47,7 @@ def save_as_replays(
             continue
         # Only the run's own replay overturns one that passed, or takes that back. A filing describes each input as its
         # writer did, so the two can disagree, and would then set each other off for ever.
-        passes, last = proof.verdict.status == Status.PROVEN, last_replay(table)
+        passes, last = proof.overall.status == Status.PROVEN, last_replay(table)
         would_overturn, would_take_back = replay.overturns and not passes, passes and last and last.overturns
         if not (would_overturn or would_take_back):
             save_replay(replay, table, proof, lease)
@@ -59,7 +59,7 @@ def save_as_replays(
 def save_replay(draft: Replay, output: Table, proof: HopProof, lease: HeldLease) -> None:
     assert output.hop
     lease.renew()
-    verdict = proof.verdict
+    verdict = proof.overall
     draft.status, draft.found = verdict.status, msgspec.to_builtins(proof)
     draft.overturns = draft.overturns and verdict.status != Status.PROVEN
     draft.save()

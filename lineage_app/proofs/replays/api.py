@@ -22,7 +22,7 @@ class ReplaySerializer(serializers.Serializer[Replay]):
     occasion = serializers.ChoiceField(Occasion.choices)
     status = serializers.ChoiceField(Status.choices())
     fault = serializers.CharField(source="proof.verdict.fault", allow_null=True, help_text=", ".join(Fault))
-    reason = serializers.CharField(source="proof.verdict.reason")
+    reason = serializers.CharField(source="proof.overall.reason")
     replayed_at = serializers.DateTimeField()
 
 

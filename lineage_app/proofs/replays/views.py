@@ -19,7 +19,7 @@ def replay_listing(request: HttpRequest, replays: QuerySet[Replay]) -> Listing:
         Column("Output", "output"),
         Column("Trigger", Replay.get_occasion_display, sort="occasion"),
         Column("Status", "status", "status"),
-        Column("Why", lambda each: each.proof.verdict.reason),
+        Column("Why", lambda each: each.proof.overall.reason),
     ]
     search = ["run__job__name", "run__run_id", "output", "status", "occasion"]
     empty = "None yet. A run is replayed once it is in regulatory scope and its snapshots are uploaded."
@@ -35,7 +35,7 @@ def replay_list(request: HttpRequest) -> HttpResponseBase:
 def replay(request: HttpRequest, replay_id: int) -> HttpResponseBase:
     reader = signed_in(request)
     shown = get_object_or_404(queries.visible_replays(reader), pk=replay_id)
-    context: dict[str, object] = {"replay": shown, "verdict": shown.proof.verdict}
+    context: dict[str, object] = {"replay": shown, "verdict": shown.proof.overall}
     if expired_at := when_expired(shown.proof.verdict.differences):
         context["expired_at"] = expired_at
     elif reader.can(Ability.READ_ROWS) and (found := queries.differing_rows(shown, reader=reader)):

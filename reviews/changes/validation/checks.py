@@ -91,7 +91,8 @@ def check_reproducibility(logic: Logic, run: Run | None) -> Check:
         note = f"{unproven} {unproven.verdict.detail}".strip()
         return Check("reproducibility", Result.FAILED if has_failed else Result.NOT_RUN, [note])
     if doubts:
-        return Check("reproducibility", Result.ATTENTION, ["A line that uses these columns cannot be proven.", *doubts])
+        warning = f"A line that uses these {'cells' if logic.workbook else 'columns'} cannot be proven."
+        return Check("reproducibility", Result.ATTENTION, [warning, *doubts])
     what = "its stated rule" if logic.states_rule else "it"
     return Check("reproducibility", Result.PASSED, [f"Run twice on frozen inputs, {what} gives the same rows."])
 

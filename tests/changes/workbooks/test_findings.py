@@ -3,6 +3,7 @@
 import pytest
 
 from tests.changes.workbooks.books import LOANS
+from tests.evidence.integrity.superuser import ALL_IS_WELL, verdict
 from tests.evidence.packs import Downloaded
 from tests.filings.test_declarations import declare
 from tests.owners.test_routing import give
@@ -35,9 +36,10 @@ def test_a_fault_is_a_finding_until_the_filing_rests_on_a_mended_workbook(books,
         assert (finding["run_id"], finding["owner"], finding["blocking"]) == (bank.last_run, "preparer", True)
         assert {each["run_id"] for each in faults()} == {bank.last_run}
         assert line["status"] != "proven"
+    assert [(each["status"], cell in each["reason"]) for each in bank.listed("/replays")[:1]] == [("broken", True)]
     assert "upload it again" in people.preparer.page(f"/findings/{finding['id']}")
     refresh()
-    assert (faults(), line["status"]) == ([], "proven")
+    assert (faults(), line["status"], verdict()) == ([], "proven", ALL_IS_WELL)
 
 
 def test_a_fault_in_a_cell_that_no_line_uses_is_no_finding(books, bank, desk):
@@ -46,10 +48,12 @@ def test_a_fault_in_a_cell_that_no_line_uses_is_no_finding(books, bank, desk):
 
 
 def test_a_typed_amount_is_declared_and_then_proven_offline(books, bank, desk, people, tmp_path):
+    people.engineer = people.add("uploader", "engineer", "preparer")
     books.run(plus=5000)
     line = books.file()
     assert (line["status"], Line(bank, line.filing, "retail")["status"]) == ("recorded", "proven")
     [finding], [offer] = desk.open_findings("workbook_fault"), line["declarable"]
+    assert finding["owner"] == "uploader"
     assert "Declare the constant" in people.preparer.page(f"/findings/{finding['id']}")
     desk.decide(declare(bank, offer, value="Reserve"))
     assert (line["status"], line.bridge["constant"], desk.open_findings("workbook_fault")) == ("proven", 5000, [])

@@ -108,7 +108,7 @@ def _check_validations() -> int:
 
 def _check_replays() -> int:
     for replay, stated in with_results(Replay.objects.select_related("run"), "run_replayed"):
-        facts, verdict = stated.facts, replay.proof.verdict
+        facts, verdict = stated.facts, replay.proof.overall
         shown = values_of(replay, "status occasion")
         shown |= {"run": replay.run.key, "verdict": (verdict.status, verdict.reason)}
         found = {"run": run_key(facts["run_id"]), "verdict": (facts["status"], facts["reason"])}
