@@ -80,7 +80,7 @@ def names_of(reader: User, line: FiledLine) -> list[dict[str, str]]:
     for step in line.proof.steps.hops:
         offered = {
             Topic.HOP: step.carries_amount,
-            Topic.LEFT_OUT: bool(step.hop.sql or step.hop.items) and not reader.is_limited,
+            Topic.LEFT_OUT: bool(step.hop.sql or step.hop.items or step.hop.workbook) and not reader.is_limited,
         }
         names += [
             {"name": f"{topic}-{step.key}", "title": _title(topic, step), "job": step.hop.job}

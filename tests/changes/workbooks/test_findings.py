@@ -5,6 +5,7 @@ import pytest
 from tests.changes.workbooks.books import LOANS
 from tests.evidence.integrity.superuser import ALL_IS_WELL, verdict
 from tests.evidence.packs import Downloaded
+from tests.examination.conftest import ask  # noqa: F401
 from tests.filings.test_declarations import declare
 from tests.owners.test_routing import give
 from tests.support.bank import Line, settle
@@ -40,6 +41,13 @@ def test_a_fault_is_a_finding_until_the_filing_rests_on_a_mended_workbook(books,
     assert "upload it again" in people.preparer.page(f"/findings/{finding['id']}")
     refresh()
     assert (faults(), line["status"], verdict()) == ([], "proven", ALL_IS_WELL)
+
+
+def test_the_rows_that_no_output_takes_in_are_listed(books, bank, ask):  # noqa: F811
+    books.run([*LOANS, ("l9", "Holder 9", "mort", "5")])
+    line = bank.file("206.50")
+    [name] = (each["name"] for each in ask(f"{line.path}/lists")["results"] if each["name"].startswith("left-out"))
+    assert [each["key"] for each in ask(f"{line.path}/lists/{name}")["results"]] == ["l9"]
 
 
 def test_a_fault_in_a_cell_that_no_line_uses_is_no_finding(books, bank, desk):
