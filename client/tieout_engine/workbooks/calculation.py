@@ -138,7 +138,9 @@ def _filled(node: Node, lanes: range) -> list[list[str]]:
     def write(ref: Ref) -> str:
         sheet, top, left, bottom, right = ref.area
         rows = [f"\0{row}\0" if moves else f"${row}" for row, moves in ((top, ref.moves[0]), (bottom, ref.moves[2]))]
-        return f"{_name(sheet)}!" + ":".join(dict.fromkeys([letters(left) + rows[0], letters(right) + rows[1]]))
+        # Only with its columns fixed does the library index a range once for a whole column of SUMIFS.
+        corners = f"${letters(left)}{rows[0]}", f"${letters(right)}{rows[1]}"
+        return f"{_name(sheet)}!" + ":".join(dict.fromkeys(corners))
 
     fill = filling("=" + written(node, write))
     return [[fill(lane)] for lane in lanes]

@@ -1,6 +1,5 @@
 """Reads an XLSX file's cells, formulas, names and tables. Nothing that it links to is opened."""
 
-import math
 import posixpath
 import re
 import zipfile
@@ -134,19 +133,23 @@ class _Reader:
         if row.get("hidden") in _YES:
             cells.hidden.add(line)
         digits, saved, formula = str(line), row.tag[:-3] + "v", row.tag[:-3] + "f"
-        for cell in row:
+        for cell in row[:]:  # a list is quicker to go through
             address = cell.get("r")
             column = _COLUMNS[address.removesuffix(digits)] if address else column + 1
-            kind, text = cell.get("t"), cell.findtext(saved)
+            text, has_formula, kind = None, False, cell.get("t")
+            for part in cell[:]:
+                if (tag := part.tag) == saved:
+                    text = part.text
+                elif tag == formula:
+                    has_formula = formulas.add(part, line, column)
             value: Value
             if not text:
                 value = _text(cell[-1]) if kind == "inlineStr" and len(cell) else None
             elif kind is None or kind == "n":
-                if not math.isfinite(value := float(text)):
+                if (value := float(text)) - value:  # it is not finite
                     raise damaged()
             else:
                 value = strings[int(text)] if kind == "s" else self._other(kind, text)
-            has_formula = (found := cell.find(formula)) is not None and formulas.add(found, line, column)
             if value is not None or has_formula:
                 values = columns.get(column) or columns.setdefault(column, [None])
                 if (gap := line - len(values)) != 0:
