@@ -38,7 +38,7 @@ _OF_ROWS = {CellFaultKind.ROW_EDITED, CellFaultKind.ROW_LEFT_OUT, CellFaultKind.
 # These show that the output is not what the logic makes of the inputs.
 _BREAKING = {*_OF_ROWS, CellFaultKind.STALE_VALUE}
 _AT_ONCE = 50
-_WEIGHTS = "{output: 'INT', side: 'INT', input: 'INT', col: 'INT', _row: 'BIGINT', factor: 'VARCHAR'}"
+_WEIGHTS = "{output: 'INT', side: 'INT', _row: 'BIGINT', input: 'INT', col: 'INT', factor: 'VARCHAR'}"
 # The output's column, the side of it, a cell that takes that side's rows, and that cell's weight.
 Route = tuple[int, int, int, Decimal]
 

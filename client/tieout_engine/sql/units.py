@@ -63,7 +63,7 @@ def of_source(table: str, *, is_number: bool) -> Measure:
 
 
 def of_number(number: Decimal | float) -> Measure:
-    size = abs(number)
+    size = Decimal(number).copy_abs()
     unit = Unit.LITERAL if size not in (0, 1) else Unit.SIGN if size else Unit.NOTHING
     home, scale = _ANY_ROW if size <= 1 else None, float(size) or 1
     return Measure(unit, home, scale=scale, has_odd_scale=not is_scale(scale))

@@ -146,19 +146,20 @@ class _Analyst:
 
     def _write(self, traced: dict[str, list[Traced]]) -> list[tuple[int, int, int]]:
         """Writes the weights on the snapshots' rows, and returns the decimals that each input's column needs."""
-        numbers, scales, spelled = (
-            {name: n for n, name in enumerate(self.cells)},
-            Counter[tuple[int, int]](),
-            cache(_spelled),
-        )
+        numbers, scales = {name: n for n, name in enumerate(self.cells)}, Counter[tuple[int, int]]()
+
+        @cache
+        def ending(sheet: int, column: int, weight: float) -> str:
+            pasted, (text, decimals) = self.pasted[sheet], _spelled(weight)
+            source = pasted.data.input, pasted.columns.get(column, COUNTED)
+            scales[source] = max(scales[source], decimals)
+            return f"{source[0]},{source[1]},{text}\n"
+
         with Path(self.run.weights_path).open("w") as file:
-            for name, parts in traced.items():
-                for side, part in enumerate(parts):
-                    for (sheet, column, row), weight in part.terms.data.items():
-                        pasted, (text, decimals) = self.pasted[sheet], spelled(weight)
-                        source = pasted.data.input, pasted.columns.get(column, COUNTED)
-                        scales[source] = max(scales[source], decimals)
-                        file.write(f"{numbers[name]},{side},{source[0]},{source[1]},{pasted.origins[row]},{text}\n")
+            for name, side, part in ((name, *each) for name, parts in traced.items() for each in enumerate(parts)):
+                start, weights = f"{numbers[name]},{side}", part.terms.data.items()
+                lines = [f"{start},{self.pasted[s].origins[row]},{ending(s, n, w)}" for (s, n, row), w in weights]
+                file.write("".join(lines))
         return [(*source, scale) for source, scale in scales.items()]
 
     def _notes(self) -> Iterator[str]:

@@ -160,4 +160,4 @@ def _as_array(node: Node, lanes: range) -> Node | None:
 def _value(given: Any) -> Value:
     if isinstance(given, dict | list):
         return NOT_AVAILABLE if isinstance(given, dict) and given.get("kind") == "Na" else ERROR
-    return float(given) if type(given) is int else given  # type: ignore[no-any-return]
+    return float(given) if type(given) is int else given

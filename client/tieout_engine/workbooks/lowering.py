@@ -87,8 +87,8 @@ class _Lowering:
         if isinstance(node, Ref):
             return self._clipped(node) if in_array else self._beside(node)
         if isinstance(node, Array):
-            columns = enumerate(zip(*node.rows, strict=True), start=1)
-            values: dict[int, list[Value]] = {n: [None, *(each.value for each in column)] for n, column in columns}
+            listed = enumerate(zip(*node.rows, strict=True), start=1)
+            values: dict[int, list[Value]] = {n: [None, *(each.value for each in column)] for n, column in listed}
             return self._add(node, Cells(values))
         if not isinstance(node, Call):
             return node

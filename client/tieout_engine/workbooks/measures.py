@@ -52,7 +52,7 @@ class Measures:
                 self._known[block] = NOTHING  # for a running total, which refers to itself
                 self._known[block] = self.of(tree_of(book, block), block)
             yield self._known[block]
-        typed = {value for *_, value in typed_outside_data(book, pasted and pasted.data, area)}
+        typed = {value for *_, value in typed_outside_data(book, pasted.data if pasted else None, area)}
         yield from map(_of_value, sorted(typed, key=str))
 
     def of(self, node: Node, block: Block) -> Measure:

@@ -10,7 +10,6 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from tieout_engine.workbooks.addresses import Area
-from tieout_engine.workbooks.book import number_in
 from tieout_engine.workbooks.calculation import Calculation, twin
 from tieout_engine.workbooks.trees import COMPARISONS, ONE, ZERO, Call, Literal, Node, Ref, call, refs_in
 
@@ -49,7 +48,7 @@ def confirmed(calculation: Calculation, claims: Sequence[Claim], seed: str) -> l
         for column in (each for each in columns if (each in amounts) != (each in is_moved)):
             values = book[column.sheet].values.get(column.left, [])[: column.bottom + 1]
             if column in amounts:
-                own = [(abs(number_in(each) or 0) + 1) * (0.25 + chance.random() / 2) for each in values]
+                own = [(abs(each) + 1) * (0.25 + chance.random() / 2) if type(each) is float else 0 for each in values]
                 values = [each + step if type(each) is float else each for each, step in zip(values, own, strict=True)]
                 steps[column.sheet, column.left] = own
             calculation.set_typed(twin(column.sheet), column.left, values, column.top)

@@ -123,7 +123,7 @@ class _Parser:
         if name in ("TRUE", "FALSE") or (name == "SINGLE" and args):
             return args[0] if args else Literal(name)
         if name in ("VLOOKUP", "HLOOKUP") and len(args) == 4:
-            args[3] = {ZERO: FALSE, OMITTED: FALSE, ONE: TRUE}.get(args[3], args[3])  # type: ignore[call-overload]
+            args[3] = FALSE if args[3] in (ZERO, OMITTED) else TRUE if args[3] == ONE else args[3]
         return Call(name, tuple(args))
 
     def _across_sheets(self, text: str) -> list[Node]:
@@ -142,7 +142,7 @@ class _Parser:
                 return Ref(*found)
             for scope in (scope for scope in (sheet, None) if (scope, rest.casefold()) in self.book.names):
                 return self.name(scope, rest.casefold())
-            name, items = found.groups() if (found := _STRUCTURED.fullmatch(rest)) else (rest, "")  # type: ignore[assignment, union-attr]
+            name, items = parts.groups() if (parts := _STRUCTURED.fullmatch(rest)) else (rest, "")
             own = next((each for each in self.book.tables.values() if each.body.overlaps(self.cell)), None)
             if (table := self.book.tables.get(name.casefold()) if name else own) and (ref := self._in(table, items)):
                 return ref

@@ -155,7 +155,7 @@ def _columns(data: DataSheet, names: Sequence[str]) -> dict[int, int]:
 def _read(source: InputRows, columns: list[int], days_later: int) -> list[Row]:
     """Returns some of a snapshot's columns, row by row."""
     fields = [(f"c{n}", float | str | bool | None) for n in dict.fromkeys(columns)]
-    decoder = msgspec.json.Decoder(msgspec.defstruct("Row", fields, gc=False))  # type: ignore[arg-type]
+    decoder = msgspec.json.Decoder(msgspec.defstruct("Row", fields, gc=False))
     rows = decoder.decode_lines(Path(source.path).read_bytes())
     values = [[getattr(row, name) for row in rows] for name in (f"c{n}" for n in columns)]
     for n, column in enumerate(columns):

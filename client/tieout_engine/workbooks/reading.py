@@ -7,7 +7,7 @@ import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import datetime
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 from xml.etree.ElementTree import Element, TreeBuilder, XMLParser
 
@@ -19,7 +19,7 @@ from tieout_engine.workbooks.trees import filling
 
 # Each column counts as far as its last value.
 MAX_CELLS = 20_000_000
-_CHUNK = 1 << 16
+_CHUNK = 1 << 14  # small enough for its elements to stay in the processor's cache
 _YES = ("1", "true")
 _ESCAPE = re.compile(r"_x((?!0000|[Dd][89A-Fa-f])[0-9A-Fa-f]{4})_")
 _ROW_THAT_MOVES = re.compile(r"""("[^"]*"|'[^']*'|\[[^\]]*\])|(?<![\w.$])(\$?[A-Za-z]{1,3})([0-9]+)(?![\w(.!\[])""")
@@ -73,12 +73,14 @@ class _Reader:
         """Yields each child of the element at a path, and forgets it. Then it yields what is left of the whole."""
         builder = TreeBuilder()
         document, parser = builder.start("document", {}), XMLParser(target=builder)
+        parent: Element | None = None
         with self.archive.open(self.members[part.lower()]) as file:
             while chunk := file.read(_CHUNK):
                 if not len(document) and b"<!DOCTYPE" in chunk.replace(b"\0", b""):
                     raise damaged()
                 parser.feed(chunk)
-                if path and (parent := document.find(path)) is not None:
+                parent = document.find(path) if path and parent is None else parent
+                if parent is not None:
                     yield from parent[:-1]  # the last may not be whole yet
                     del parent[:-1]
         parser.close()
@@ -132,7 +134,7 @@ class _Reader:
             raise damaged()
         if row.get("hidden") in _YES:
             cells.hidden.add(line)
-        digits, saved, formula = str(line), row.tag[:-3] + "v", row.tag[:-3] + "f"
+        digits, (saved, formula) = str(line), _tags_under(row.tag)
         for cell in row[:]:  # a list is quicker to go through
             address = cell.get("r")
             column = _COLUMNS[address.removesuffix(digits)] if address else column + 1
@@ -170,6 +172,12 @@ class _Reader:
         if kind == "d":
             return self.book.serial(datetime.fromisoformat(text))
         return text in _YES if kind == "b" else Error(text) if kind == "e" else _unescaped(text)
+
+
+@cache
+def _tags_under(row: str) -> tuple[str, str]:
+    """Returns the tags of a cell's value and its formula, in the namespace of a row's."""
+    return row.removesuffix("row") + "v", row.removesuffix("row") + "f"
 
 
 class _Columns(dict[str, int]):

@@ -26,7 +26,7 @@ class Run(Struct):
     # Whether the inputs' measures come from the whole trace, and not only from their own tags.
     knows_units: bool = True
     seed: str = ""
-    # Where to write the weights, as CSV: the output's column, the side, the input, its column, its row and the weight.
+    # Where to write the weights, as CSV: the output's column, the side, a row, its input, its column and its weight.
     weights_path: str = ""
     # The reporting date that the workbook was saved for, and the one to run it for.
     periods: tuple[str, str] = ("", "")

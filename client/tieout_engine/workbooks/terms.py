@@ -123,13 +123,17 @@ class Splitter:
         for column, some in rows.items():
             values = self.calculation.column(area.sheet, column)
             held = {row: values[row] for row in some if row < len(values) and values[row] is not None}
-            numbers = [row for row, value in held.items() if type(value) is float]
+            amounts = {row: value for row, value in held.items() if type(value) is float}
+            numbers = list(amounts)
             if counts:
                 for row in {"rows": some, "values": held, "numbers": numbers}[counts]:
                     self.count(terms, Area.cell(area.sheet, row, column), 1.0)
                 continue
-            terms.gross += sum(abs(held[row]) for row in numbers)  # type: ignore[arg-type]
-            for row in numbers if len(numbers) == len(held) else held:
+            terms.gross += sum(map(abs, amounts.values()))
+            pasted = self.measures.pasted.get(area.sheet)
+            origins = pasted.origins if pasted and column in pasted.columns else {}
+            terms.data |= {(area.sheet, column, row): 1.0 for row in numbers if row in origins}  # nearly all, quickly
+            for row in [row for row in held if row not in origins or row not in amounts]:
                 self.add(terms, area.sheet, row, column, 1.0, is_summed=True)
         return terms
 
@@ -391,7 +395,7 @@ class _Formula:
             for lane, weight in lanes.items():
                 found = tuple((area(lane), type(criteria[lane]), criteria[lane]) for area, criteria in tested)
                 if (area := areas(lane)) and all(each and each.size == area.size for each, *_ in found):
-                    _add(self.terms(lane).inner, self.splitter.of_range(area, found, counts), weight)
+                    _add(self.terms(lane).inner, self.splitter.of_range(area, found, counts), weight)  # type: ignore[arg-type]
                 else:
                     self._stop([lane], f"gives {node.name} something other than ranges of one size.")
 
