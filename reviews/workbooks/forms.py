@@ -50,7 +50,8 @@ class SheetChoice(NamedTuple):
     # There is none for a sheet without headers, which cannot be data.
     field: forms.BoundField | None
     source: Source | None
-    is_for_another: bool
+    # The snapshot that is chosen, or else the likeliest, if it is for another period or entity.
+    misfit: Source | None
     grid: Grid | None
 
 
@@ -72,7 +73,7 @@ class ChoicesForm(forms.Form):
         self, preview: Preview, data: QueryDict | None, *, file_name: str, name: str, period: date, entity: str
     ) -> None:
         super().__init__(data and data.copy())
-        self.preview, self.basis = preview, f"{period} {entity}"
+        self.preview, self.basis, self._is_for = preview, f"{period} {entity}", (period, entity)
         self._names = {each.name: f"sheet-{n}" for n, each in enumerate(preview.sheets) if each.header_row}
         typed = {sheet: _dataset_id(self.data.get(field, "")) for sheet, field in self._names.items()}
         self.found = sources.datasets_containing(self.data.get("find", "").strip().replace("\0", ""))
@@ -87,18 +88,20 @@ class ChoicesForm(forms.Form):
             grid = Grid(sheet.name, cells) if cells and number < MAX_GRIDS else None
             picked -= {each.address for each in cells if grid}
             field = self[self._names[sheet.name]] if sheet.name in self._names else None
-            is_for_another = source is not None and not source.is_for(period, entity)
-            self.sheets.append(SheetChoice(sheet, field, source, is_for_another, grid))
+            nearest = source or self.suggestion.likeliest.get(sheet.name)
+            misfit = nearest if nearest and not nearest.is_for(period, entity) else None
+            self.sheets.append(SheetChoice(sheet, field, source, misfit, grid))
         self.initial["cells"] = [each for each in self.suggestion.cells if each in picked]
 
     def _add_source_field(self, sheet: SheetPreview, dataset_id: int | None) -> Source | None:
         """Adds a sheet's field, and returns the snapshot that is chosen in it."""
         name, offered = self._names[sheet.name], self.suggestion.offered.get(sheet.name, {})
         self.fields[name] = SourceField(offered)
-        if likeliest := self.suggestion.likeliest.get(sheet.name):
-            self.initial[name] = _value(likeliest)
-        if dataset_id in offered and self.data.get("basis") != self.basis:
-            self.data[name] = _value(offered[dataset_id][0])  # type: ignore[index]
+        best = offered[dataset_id][0] if dataset_id in offered else self.suggestion.likeliest.get(sheet.name)
+        # Never another period's: it would match a sheet that nobody had refreshed.
+        self.initial[name] = _value(best) if best and best.is_for(*self._is_for) else ""
+        if self.is_bound and self.data.get("basis") != self.basis:
+            self.data[name] = self.initial[name]  # type: ignore[index]
         return next((each for some in offered.values() for each in some if _value(each) == self[name].value()), None)
 
     def arguments(self) -> dict[str, Any]:

@@ -26,7 +26,7 @@ class Suggestion:
     name: str
     # What the last upload of the same workbook wrote.
     earlier: RunOutput | None
-    # By sheet: the snapshots to choose from, by dataset, and the likeliest.
+    # By sheet: the snapshots to choose from, by dataset, and the likeliest, which may be for another period.
     offered: dict[str, dict[int, list[Source]]] = field(default_factory=dict)
     likeliest: dict[str, Source] = field(default_factory=dict)
     cells: list[str] = field(default_factory=list)

@@ -59,6 +59,10 @@ def test_the_page_suggests_a_source_and_next_quarter_offers_the_same_choices(ban
     assert "Reading its formulas" in form.send(file=file, picked=NET_CELL, confirm="1").text
     settle()
 
+    form, _ = preview(bank, net_workbook(), period=NEXT_PERIOD)
+    assert chosen(form)["sheet-1"] == ""
+    assert "entries, which has no snapshot for this period" in form.tag.text
+
     bank.parameters["reporting_date"] = NEXT_PERIOD
     later = recorded(bank, MORE_ENTRIES)
     recorded(bank, SOME_ENTRIES[:2], name="pasted")  # which its name alone would suggest

@@ -109,7 +109,7 @@ def _set_choices(field: forms.Field, labels: Mapping[Any, str]) -> None:
 
 
 class ManualHopForm(ReasonForm):
-    name = form_field(ManualHopSerializer, "name", label="The step's name", help_text="Such as: Accruals workbook")
+    name = form_field(ManualHopSerializer, "name", label="The step's name", help_text="Such as: Accruals from invoices")
     inputs = text_field(label="What it read", help_text=f"One dataset a line. {_HOW_TO_NAME} Its sha256:… can follow.")
     snapshot = form_field(ManualHopSerializer, "snapshot")
     done_at = forms.DateTimeField(
