@@ -50,7 +50,7 @@ class _Analyst:
         self.marks += faults.review(self.places, self.areas)
         lower(book)
         self.calculation, self.measures = Calculation(book), Measures(self.places, self.pasted)
-        self.calculation.load(self.cells.values())
+        self.calculation.load(self.areas)  # with the cells that a SUBTOTAL passes over, whose values are checked too
         self.calculation.calculate()
         self.noise = self._noise()
         self.marks += [] if run.is_what_if else faults.stale_values(self.calculation, self.areas, self.noise)

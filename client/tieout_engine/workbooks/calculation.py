@@ -58,7 +58,10 @@ class Calculation:
                     formulas.append((sheet, block, tree := tree if sheet >= 0 else in_twin(tree)))
                     waiting += [ref.over(0, block.lanes[-1]) for ref in refs_in(tree)]
         for sheet, block, tree in formulas:
-            self.library.set_formulas_batch(_name(sheet), block.top, block.column, _filled(tree, block.lanes))
+            try:
+                self.library.set_formulas_batch(_name(sheet), block.top, block.column, _filled(tree, block.lanes))
+            except RuntimeError:  # it refuses a formula that reads its own cell, which then has an error as its value
+                self.library.set_formulas_batch(_name(sheet), block.top, block.column, [["=1/0"]] * len(block.lanes))
 
     def _is_new(self, item: tuple[int, int | Block]) -> bool:
         is_new = item not in self._seen

@@ -1,6 +1,7 @@
 """Finds the errors that workbooks are known for in formulas: short ranges, odd ones out, and what is never run."""
 
-from collections.abc import Iterable, Iterator
+from bisect import bisect_left
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 from typing import NamedTuple
 
@@ -149,6 +150,20 @@ def _short_ranges(places: Places, block: Block) -> Iterator[Mark]:
             if len(starts) > len({sheet for sheet, _ in starts}):
                 predicate = f"gives {node.name} ranges that start on different rows, so it pairs each row with another."
                 yield from marks(book, block.area, range(block.top, block.bottom + 1), Kind.SHORT_RANGE, predicate)
+
+
+def totals_among(places: Places, sheet: int, column: int, rows: Sequence[int]) -> Iterator[CellFault]:
+    """Yields a fault for a total that a sum takes in along with the data. The rows that it adds up are in order."""
+    book, data = places.book, places.layout.get(sheet)
+    if not (data and data.name_of(column) and any(row in data.rows for row in rows)):
+        return
+    for row in (*rows[: bisect_left(rows, data.rows.start)], *rows[bisect_left(rows, data.rows.stop) :]):
+        block = book.block_at(sheet, row, column)
+        if block and any(
+            ref.at(row - block.top).overlaps(data.column(column)) for ref in refs_in(tree_of(book, block))
+        ):
+            predicate = "is a total of its column, and a sum takes in both. End that sum's range where the data does."
+            yield mark(book, Area.cell(sheet, row, column), Kind.SHORT_RANGE, predicate).fault
 
 
 def _misses(area: Area, data: DataSheet) -> bool:

@@ -11,7 +11,7 @@ SHEET_PARAMETER = "sheet:"
 
 class CellFaultKind(Choices):
     TYPED_AMOUNT = "typed_amount", "A typed amount"
-    SHORT_RANGE = "short_range", "A range that misses some of the data"
+    SHORT_RANGE = "short_range", "A range that does not fit the data"
     NUMBER_AS_TEXT = "number_as_text", "A number stored as text"
     ROW_EDITED = "row_edited", "A pasted row that was edited or added"
     ROW_LEFT_OUT = "row_left_out", "A row that was left out"

@@ -16,7 +16,7 @@ from tieout_engine.workbooks.addresses import Area
 from tieout_engine.workbooks.book import Block, Error, Value, number_in
 from tieout_engine.workbooks.calculation import NOT_AVAILABLE, Calculation
 from tieout_engine.workbooks.criteria import Criteria
-from tieout_engine.workbooks.faults import Kind, mark
+from tieout_engine.workbooks.faults import Kind, mark, totals_among
 from tieout_engine.workbooks.functions import LOOKUPS, ROUNDINGS
 from tieout_engine.workbooks.lookups import areas_of
 from tieout_engine.workbooks.lowering import first_element, size_of
@@ -135,6 +135,7 @@ class Splitter:
             terms.data |= {(area.sheet, column, row): 1.0 for row in numbers if row in origins}  # nearly all, quickly
             for row in [row for row in held if row not in origins or row not in amounts]:
                 self.add(terms, area.sheet, row, column, 1.0, is_summed=True)
+            terms.rest |= dict.fromkeys(totals_among(self.places, area.sheet, column, numbers), 0)
         return terms
 
     def add(self, terms: Terms, sheet: int, row: int, column: int, weight: float, *, is_summed: bool) -> None:
