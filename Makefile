@@ -45,6 +45,7 @@ bench: .venv/installed-bench
 	$(BIN)/python -m benchmarks.daily
 	$(BIN)/python -m benchmarks.tpch
 	$(BIN)/python -m benchmarks.long_sql
+	$(BIN)/python -m benchmarks.workbooks
 	$(BIN)/python -m benchmarks.gate
 	$(BIN)/python -m benchmarks.incidents
 	$(BIN)/python -m benchmarks.streams

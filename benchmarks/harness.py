@@ -72,6 +72,12 @@ class Pipeline:
         self._keep(name, path, [], hop)
         return seconds
 
+    def add_workbook(self, name: str, path: Path, inputs: list[str]) -> Path:
+        """Returns where it is stored."""
+        hop = Hop(0, name, 0, "", name, "", "", {}, "", "", None, None, 1, [Read(each) for each in inputs])
+        self._keep(name, path, [], hop)
+        return store.path_of(self.trace.tables[name].snapshot)
+
     def _keep(self, name: str, path: Path, tags: list[HeldTag], hop: Hop | None) -> None:
         snapshot = f"sha256:{file_sha256(path)}"
         store.publish(path, store.path_of(snapshot))
