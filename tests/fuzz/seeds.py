@@ -4,6 +4,8 @@ import io
 import zipfile
 from datetime import date
 
+from openpyxl.workbook.defined_name import DefinedName
+
 from tests.filings.filed_files.files import workbook
 from tests.support.events import dataset, event
 
@@ -51,3 +53,14 @@ with zipfile.ZipFile(io.BytesIO(workbook(Runs=_ROWS))) as _archive:
     WORKBOOK = {
         name: _archive.read(name) for name in _archive.namelist() if name.startswith("xl/") and "theme" not in name
     }
+_FORM = [
+    ["corp", 0.5, "=ROUND(SUMIFS(loans!C:C,loans!B:B,A1)*VLOOKUP(A1,A1:B2,2,0),2)", "=IF(C1>0,MAX(C1:C2),-Total)"],
+    ["mort", 2, "=SUMPRODUCT((loans!$B$2:$B$3=A2)*loans!$D$2:$D$3)", "=SUBTOTAL(9,C1:C2)/SUM({1,2})+INDEX(B1:B2,2)"],
+]
+_LOANS = [["id", "kind", "amount", "half"], [1, "corp", 10.5, "=C2/2"], [2, "mort", 7, "=C3/2"]]
+_NAMES = {name: DefinedName(name, attr_text=f"form!${column}$2") for name, column in (("Total", "C"), ("Net", "D"))}
+with zipfile.ZipFile(
+    io.BytesIO(workbook(lambda book: book.defined_names.update(_NAMES), form=_FORM, loans=_LOANS))
+) as _archive:
+    REPORT = {name: _archive.read(name) for name in _archive.namelist() if "theme" not in name}
+REPORT_PARTS = [SHEET_PART, "xl/worksheets/sheet2.xml", "xl/workbook.xml"]

@@ -34,6 +34,12 @@ from tieout_engine.formats.event_files import events_in
 from tieout_engine.formats.nodes import Node
 from tieout_engine.formats.notations.conventions import DateParser, NumberParser, TimeParser
 from tieout_engine.names import Field
+from tieout_engine.workbooks import views
+from tieout_engine.workbooks.analysis import analyse
+from tieout_engine.workbooks.layout import layout_of
+from tieout_engine.workbooks.logic import logic_of
+from tieout_engine.workbooks.reading import read_book
+from tieout_engine.workbooks.runs import Run
 
 NOW = datetime(2026, 10, 1, tzinfo=UTC)
 
@@ -121,6 +127,20 @@ def workbooks(content):
     run_log_sheets(packed.getvalue())
 
 
+def workbook_hops(content):
+    """The first byte chooses a part of a report's workbook, and the rest is that part's XML."""
+    changed = seeds.REPORT_PARTS[int.from_bytes(content[:1]) % len(seeds.REPORT_PARTS)]
+    with tempfile.TemporaryDirectory() as folder:
+        with zipfile.ZipFile(path := Path(folder, "report.xlsx"), "w") as archive:
+            for name, part in (seeds.REPORT | {changed: content[1:]}).items():
+                archive.writestr(name, part)
+        book = read_book(path)
+        views.preview(book, rows=30, columns=12)
+        layout = layout_of(book, [["loans"]], {})
+        logic_of(book, layout, [["loans"]], "2026-09-30")
+        analyse(book, {}, Run([], [], weights_path=f"{folder}/weights.csv"))
+
+
 _JSON = [json.dumps(each).encode() for each in (seeds.EVENT, seeds.RUN_LOG)]
 _LINES = b"\n".join(_JSON)
 _EVENT_FILES = [_LINES, b"INFO " + _LINES, gzip.compress(_LINES), _LINES.decode().encode("utf-16")]
@@ -142,4 +162,5 @@ TARGETS = {
         b"Id,Kind,Formula\nV1,validity,\"If(Exists(cc:A[-P1Y/12-end]), Abs(cc:A - cc:B) <= 1e3, y:C = 'x')\"\n"
     ],
     workbooks: [seeds.WORKBOOK[seeds.SHEET_PART]],
+    workbook_hops: [bytes([n]) + seeds.REPORT[name] for n, name in enumerate(seeds.REPORT_PARTS)],
 }
