@@ -34,6 +34,8 @@ _PREFIXES = re.compile(r"^(_XL(FN|WS|PM|UDF)\.)+")
 _OTHER_FILE = re.compile(r"('[^']*\[[^\]]+\][^']*'|\[[^\]]+\][^\[!]*)!")
 _STRUCTURED = re.compile(r"([^\[]*)\[(.*)\]", re.DOTALL)
 _ITEM = re.compile(r"\[((?:'.|[^\]'])*)\]", re.DOTALL)
+# XlsxWriter saves a table's [@amount] so, which Excel reads and the library does not.
+_BARE_COLUMN = re.compile(r"(\[\[#This Row\],)([^\[\]]+)\]")
 MAX_NAMES_WITHIN_NAMES = 20
 
 
@@ -71,6 +73,7 @@ class _Parser:
         self.book, self.cell, self.depth = book, cell, depth
 
     def parse(self, text: str) -> Node:
+        text = _BARE_COLUMN.sub(r"\1[\2]]", text)
         try:
             return self._node(formualizer.parse(f"={text.removeprefix('=')}").to_dict(), {})
         except (formualizer.ParserError, formualizer.TokenizerError, RecursionError):
@@ -143,7 +146,8 @@ class _Parser:
             for scope in (scope for scope in (sheet, None) if (scope, rest.casefold()) in self.book.names):
                 return self.name(scope, rest.casefold())
             name, items = parts.groups() if (parts := _STRUCTURED.fullmatch(rest)) else (rest, "")
-            own = next((each for each in self.book.tables.values() if each.body.overlaps(self.cell)), None)
+            near = self.cell._replace(top=self.cell.top - 1)  # a table's totals are just under its body
+            own = next((each for each in self.book.tables.values() if each.body.overlaps(near)), None)
             if (table := self.book.tables.get(name.casefold()) if name else own) and (ref := self._in(table, items)):
                 return ref
         return Foreign(CellFaultKind.NOT_FOLLOWED, text)

@@ -83,6 +83,7 @@ def test_a_cell_that_is_zero_whatever_the_rows_hold_is_a_constant(lines):
     assert len(lines["nil"].hop.constants) == 1
 
 
+@pytest.mark.slow
 def test_a_declared_constant_is_proven_and_is_in_the_bridge(tmp_path):
     insured = sum(min(each.amount, 250) for each in LOANS)
     path = write(tmp_path, {"value": ("=SUM(loans!F:F)", insured)}, top=3, helpers={"insured": "=MIN(C#,250)"})

@@ -59,6 +59,7 @@ def test_next_quarters_longer_sheet_has_the_same_logic(tmp_path):
     assert logic(report(tmp_path, kind="mort")).digest != first.digest
 
 
+@pytest.mark.slow
 def test_rows_in_another_order_are_proven_through_a_later_hop(tmp_path):
     trace = trace_of(report(tmp_path, LOANS[::-1], top=2), source(tmp_path), fields=["form!B3"])
     trace.tables["book"] = structs.replace(trace.tables.pop("result"), name="book")

@@ -4,12 +4,15 @@ import re
 import zipfile
 from decimal import Decimal
 
+import pytest
+
 from tests.engine.workbooks.books import LOANS, PERIOD, RATES, proved, rows_of, source, trace_of, write
 from tests.support import tables
 from tieout_engine.backends.base import Limits
 from tieout_engine.workbooks import questions
 
 
+@pytest.mark.slow
 def test_a_table_is_weighted_by_a_mapping_that_is_another_input(tmp_path):
     fees = tables.from_rows(tmp_path, "fees", "fee_id TEXT, note TEXT, amount DECIMAL(9,2)", [("01", "a", "2.50"), ("02", "b", "4")], tags={"row_key": "fee_id", "amount": "amount"})  # fmt: skip
     weights = tables.from_rows(tmp_path, "weights", "kind TEXT, weight DECIMAL(4,2)", list(RATES.items()))
@@ -39,6 +42,7 @@ def test_a_table_is_weighted_by_a_mapping_that_is_another_input(tmp_path):
     assert lines["with_fees"].rows == rows | {("fees", "01"): Decimal("2.5"), ("fees", "02"): 4}
 
 
+@pytest.mark.slow
 def test_a_formula_that_excel_stores_once_for_its_copies_is_the_same_logic(tmp_path):
     rows = rows_of(lambda x: x.share + x.share * x.share)
     path = write(tmp_path, {"value": ("=SUM(loans!F:G)", sum(rows.values()))}, helpers={"a": "=C#*$E#", "b": "=F#*$E#"})
