@@ -104,20 +104,31 @@ class FrameJob:
                 self._take_arguments(bound, frames, parameters)
                 parameters |= stated or {}
                 # Ibis only builds an expression, and the run has to start with its SQL and all of its tables.
-                builds = "ibis" in sys.modules and all(library_of(each) == "ibis" for each in frames.values())
+                builds = self._uses_ibis(frames)
+                eager = (each for each in frames.values() if builds and library_of(each) != "ibis")
+                copies = {id(each): copy.copy(each) for each in eager}
                 result = self.work(*bound.args, **bound.kwargs) if builds else None
             except BaseException:
                 with self.begin([], self.rule, version, parameters):
                     raise
             is_expression = library_of(result) == "ibis"
             rule = self._compile(result, frames, described, parameters.get(PERIOD)) if is_expression else self.rule
-            inputs = [snapshot for snapshot, _ in self._inputs(frames, described)]
+            inputs = [snapshot for snapshot, _ in self._inputs(frames, described, copies)]
             run = stack.enter_context(self.begin(inputs, rule, version, parameters))
             if not builds:
                 result = self.work(*bound.args, **bound.kwargs)
                 if library_of(result) == "ibis" and not rule:
-                    logger.warning("%s states no rule, since not all of its frames are Ibis tables.", self.job)
+                    logger.warning(
+                        "%s states no rule, since it neither takes an Ibis table nor names `ibis`.", self.job
+                    )
             return self._record(run, frames.values(), result, [outputs] if isinstance(outputs, Snapshot) else outputs)
+
+    def _uses_ibis(self, frames: dict[str, Any]) -> bool:
+        if "ibis" not in sys.modules:
+            return False
+        compiled = getattr(inspect.unwrap(self.work), "__code__", None)
+        names = (*compiled.co_names, *compiled.co_freevars) if compiled else ()
+        return not frames or "ibis" in (*map(library_of, frames.values()), *names)
 
     def _take_arguments(
         self, bound: inspect.BoundArguments, frames: dict[str, Any], parameters: dict[str, object]
@@ -153,7 +164,9 @@ class FrameJob:
         except Exception:
             return f"{type(value).__name__}.unread.{id(value)}"  # so that no approval covers it
 
-    def _inputs(self, frames: dict[str, Any], described: Mapping[str, Snapshot] | None) -> list[tuple[Snapshot, Any]]:
+    def _inputs(
+        self, frames: dict[str, Any], described: Mapping[str, Snapshot] | None, copies: Mapping[int, Any]
+    ) -> list[tuple[Snapshot, Any]]:
         """Returns each frame once, with its snapshot. That is what it was read from, if this is known."""
         found: dict[tuple[str, str], tuple[Snapshot, Any]] = {}
         for name, frame in frames.items():
@@ -161,7 +174,8 @@ class FrameJob:
             snapshot = (described or {}).get(name, origin)
             if found.get((snapshot.namespace, snapshot.name), (None, frame))[1] is not frame:
                 snapshot = Snapshot(self.namespace, f"{self.job}.{name}")  # a run reads one state of each dataset
-            source = next((each.source for each in (snapshot, origin) if each.source is not None), Frame(frame))
+            sources = (snapshot.source, origin.source, Frame(copies.get(id(frame), frame)))
+            source = next(each for each in sources if each is not None)
             found[snapshot.namespace, snapshot.name] = replace(snapshot, source=source), frame
         return list(found.values())
 
@@ -172,7 +186,7 @@ class FrameJob:
         try:
             for name, table in ibis_rules.other_tables(result, frames).items():
                 _add(frames, name, table)
-            tables = {snapshot.name: table for snapshot, table in self._inputs(frames, described)}
+            tables = {snapshot.name: table for snapshot, table in self._inputs(frames, described, {})}
             return self.rule or ibis_rules.rule_of(result, tables, None if period is None else events.as_text(period))
         except Exception as error:
             logger.error("%s states no rule, since Ibis cannot compile it: %s", self.job, error)

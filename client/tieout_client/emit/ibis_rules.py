@@ -9,7 +9,7 @@ from ibis.expr import operations
 
 def other_tables(expression: Any, known: Mapping[str, Any]) -> dict[str, Any]:
     """Returns the tables that the expression reads besides the known ones, by name."""
-    given = {each.op() for each in known.values()}
+    given = {node for frame in known.values() for node in _nodes_of(frame, expression)}
     found = expression.op().find(operations.PhysicalTable, filter=lambda node: node not in given)
     # Ibis names a file or a table in memory at random, which would make each run another version.
     return {
@@ -23,12 +23,20 @@ def rule_of(expression: Any, tables: Mapping[str, Any], period: str | None) -> s
     replacements = {}
     for dataset, table in tables.items():
         database, _, name = dataset.rpartition(".")
-        replacements[table.op()] = ibis.table(table.schema(), name=name, database=database or None).op()
+        for node in _nodes_of(table, expression):
+            replacements[node] = ibis.table(node.schema, name=name, database=database or None).op()
     # As text, which Tieout knows for the period. MAKE_DATE(2026, 9, 30) would make each quarter another version.
     for literal in expression.op().find(operations.Literal):
         if literal.dtype.is_temporal() and str(literal.value).removesuffix(" 00:00:00") == period:
             replacements[literal] = operations.Cast(ibis.literal(period).op(), literal.dtype)
     return str(ibis.to_sql(expression.as_table().op().replace(replacements).to_expr(), dialect="duckdb"))
+
+
+def _nodes_of(frame: Any, expression: Any) -> list[Any]:
+    """Returns what stands for a frame in the expression. One of another library gets there through `ibis.memtable`."""
+    if isinstance(frame, ibis.Expr):
+        return [frame.op()]
+    return [node for node in expression.op().find(operations.InMemoryTable) if node.data.obj is frame]
 
 
 def evaluated(expression: Any) -> Any:

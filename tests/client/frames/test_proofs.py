@@ -29,6 +29,13 @@ def test_a_pandas_filter_merge_and_group_is_proven_to_its_source_rows(bank, offl
     assert line["hops"][0]["transform_version"] == report.version()
 
 
+def test_amounts_that_pandas_holds_as_floats_are_proven_to_the_cent(bank, offline):
+    report = offline.frames("finance", inputs=SOURCES, output=REPORT, rule=RULE)(weighted)
+    report(LOANS.to_pandas().astype({"balance": float}), WEIGHTS.to_pandas(), PERIOD)
+    line = line_a(bank, offline)
+    assert (line["status"], {key: round(each, 2) for key, each in line.rows.items()}) == ("proven", CONTRIBUTIONS)
+
+
 def test_a_function_that_disagrees_with_its_rule_is_broken(bank, offline):
     @offline.frames("finance", inputs=SOURCES, output=REPORT, rule=RULE)
     def report(loans, weights, reporting_date):

@@ -181,3 +181,18 @@ def test_a_lazy_frame_is_read_once_and_stays_lazy_and_its_failure_fails_the_run(
     with pytest.raises(FileNotFoundError):
         report(polars.scan_parquet(path), "id")
     assert [each["eventType"] for each in spooled(offline)[1::2]] == ["COMPLETE", "FAIL", "FAIL"]
+
+
+@pytest.mark.slow
+def test_an_ibis_expression_over_a_pandas_frame_names_it_in_its_rule(offline):
+    import ibis
+
+    @offline.frames("finance")
+    def report(loans):
+        loans["status"] = "closed"
+        return ibis.memtable(loans).balance.sum().name("value")
+
+    assert report(LOANS.to_pandas()).to_pyarrow().to_pylist() == [{"value": sum(row["balance"] for row in ROWS)}]
+    start = spooled(offline)[0]
+    assert 'FROM "loans"' in start["job"]["facets"]["sql"]["query"]
+    assert [rows_of(offline, each) for each in mentions(start, "inputs").values()] == [ROWS]
