@@ -9,7 +9,7 @@ from lineage_app.config.server import Server
 from lineage_app.snapshots.store import scratch_folder
 from reviews.demo import books, close, decisions, general_ledger, group, incident, report
 from reviews.demo.people import Person
-from reviews.demo.pipeline import LOAN_COLUMNS, LOANS, LOANS_EXPORT, Quarter
+from reviews.demo.pipeline import LOAN_COLUMNS, LOANS, LOANS_EXPORT, Extract, Quarter
 from reviews.demo.warehouse import CHANGED, PROPOSED
 
 ACCOUNTS = {
@@ -33,6 +33,8 @@ def load(server: Server, calendar: books.Calendar, password: str, say: Callable[
             say("Approving each job's first version, and the ledger's mapping")
             trial = Quarter(ledger, calendar.opening, folder)
             pipeline.send("POST", "/lineage/batch", trial.announcements())
+            for name in trial.cells:  # a workbook is proposed as a file, here with the opening balances pasted in
+                _upload(trial.extracts[name], pipeline)
             pipeline.wait_until_idle()
             decisions.approve_first_versions(staff, list(trial.versions.values()))
             preparer.send("PUT", f"/reports/{report.SLUG}", report.definition())
@@ -71,13 +73,17 @@ def _filing_for(period: date, reader: Person) -> str:
     return next((f"/filings/{each['id']}" for each in filings if each["period"] == str(period)), "")
 
 
+def _upload(extract: Extract, pipeline: Person) -> None:
+    pipeline.send("PUT", f"/snapshots/{extract.snapshot}", extract.path.read_bytes())
+
+
 def _upload_quarter(quarter: Quarter, staff: decisions.Staff) -> None:
     pipeline, preparer, trial_balances = staff["pipeline"], staff["preparer"], f"/reports/{report.SLUG}/trial-balances"
     if all(each["period"] != str(quarter.period) for each in preparer.get_list(trial_balances)):
         about = f"entity={report.ENTITY}&period={quarter.period}&name=trial-balance-{quarter.period}.csv"
         preparer.send("POST", f"{trial_balances}?{about}", general_ledger.trial_balance(is_current=quarter.is_current))
     for extract in (*quarter.batches, *quarter.extracts.values()):
-        pipeline.send("PUT", f"/snapshots/{extract.snapshot}", extract.path.read_bytes())
+        _upload(extract, pipeline)
     if not pipeline.get_list(f"/pipelines?run_id={quarter.validation.report.run_id}"):
         records = "\n".join(json.dumps(each.as_json()) for each in quarter.validation.records)
         pipeline.send("POST", "/item-records", records.encode())

@@ -13,13 +13,15 @@ from typing import Any
 
 import duckdb
 
-from reviews.demo import catalog, group, services
+from reviews.demo import capital, catalog, group, services
 from reviews.demo.books import Books, Row, quarter_end_before
 from reviews.demo.form import LINES
 from reviews.demo.report import ENTITY, line_totals
 from reviews.demo.warehouse import CHANGED, DISUSED, FIRST_VERSION, MODELS, Model
 from tieout_engine.backends.values import literal
 from tieout_engine.digests import file_sha256
+from tieout_engine.tags import STATED_RULE
+from tieout_engine.traces import LINK_GRACE
 
 PRODUCER = "https://example.com/demo-bank"
 MONEY = "DECIMAL(18,2)"
@@ -33,6 +35,7 @@ _TYPES = {
     "booked_on": "DATE",
 }
 _TYPES |= {"offset": "BIGINT", "days_past_due": "INTEGER", "PRIN_BAL": MONEY, "BOOK_DT": "DATE"}
+_TYPES |= {"value": MONEY, "accounts": "BIGINT"}
 _OFFLINE: dict[str, Any] = {"autoinstall_known_extensions": False, "threads": 1}
 # By dataset: each test's name, its column, what has to hold, and its severity.
 _TESTS = {
@@ -44,6 +47,7 @@ _TESTS = {
     "rc_deposits": [("not_null", "value", "count(value) = count(*)", "error")],
 }
 _GROWING = {"row_key": "entry_id", "append_only": "true"}
+_STREAM_JOBS = ("ledger_service", "consume_entries")
 RETIRED = "loanserv_retired"
 LOANS, LOANS_EXPORT = "loans", "loans_export"
 # From the retired system's names to its export's.
@@ -71,6 +75,9 @@ class Extract:
         if self.path.suffix == ".csv":
             return f"read_csv({literal(self.path)}, header = true, columns = {self.columns})"
         return f"read_parquet({literal(self.path)}, hive_partitioning = false)"
+
+    def rows(self, database: duckdb.DuckDBPyConnection) -> list[Row]:
+        return [dict(zip(self.columns, row, strict=True)) for row in database.execute(f"FROM {self.scan}").fetchall()]
 
     def as_event_dataset(self, **facets: Any) -> dict[str, Any]:
         tags = [
@@ -103,6 +110,8 @@ class Quarter:
         # What each run of the ledger service and of its consumer read and wrote.
         self.batches: list[Extract] = []
         self.events: list[dict[str, Any]] = []
+        # The named cells of each workbook, as the one row of a table.
+        self.cells: dict[str, list[Row]] = {}
         # Each job's version, as it is proposed.
         self.versions: dict[str, dict[str, Any]] = {}
         self.database = duckdb.connect(config=_OFFLINE)
@@ -116,12 +125,9 @@ class Quarter:
 
     def values(self) -> dict[str, Decimal]:
         """Returns the value of each line that has one, as the bank's filing software reads them."""
-        tables: dict[str, list[Row]] = {}
         with duckdb.connect(config=_OFFLINE) as database:
-            for name in {line.dataset.name for line in LINES if line.dataset}:
-                extract = self.extracts[name]
-                rows = database.execute(f"FROM {extract.scan}").fetchall()
-                tables[name] = [dict(zip(extract.columns, row, strict=True)) for row in rows]
+            names = {line.dataset.name for line in LINES if line.dataset}
+            tables = {name: self.cells.get(name) or self.extracts[name].rows(database) for name in names}
         cells = {
             line.code: [row[line.column] for row in tables[line.dataset.name] if line.where.items() <= row.items()]
             for line in LINES
@@ -136,7 +142,8 @@ class Quarter:
         such job has a trial run that is stopped before it reads or writes a snapshot.
         """
         catalogue = [_dataset_event(extract.as_event_dataset()) for extract in self.extracts.values()]
-        trials = [event for event in self.events if "job" in event and "sql" not in event["job"]["facets"]]
+        models = {model.job for model in MODELS}
+        trials = [event for event in self.events if "job" in event and event["job"]["name"] not in models]
         last = {(event["job"]["name"], event["eventType"]): event for event in trials}
         events = copy.deepcopy([*last.values(), *catalogue])
         for event in events:
@@ -223,19 +230,37 @@ class Quarter:
         self._emit_run_events(job, [source], output.as_event_dataset(columnLineage={"fields": fields}), {}, parameters)
 
     def _run_model(self, model: Model) -> None:
-        sql, path = textwrap.dedent(model.sql).strip(), self.folder / f"{model.output}.parquet"
+        sql, inputs = textwrap.dedent(model.sql).strip(), [self.extracts[name] for name in model.inputs]
         period = quarter_end_before(self.period) if model.is_for_prior_quarter else self.period
+        logic: dict[str, Any] = {"sql": {"query": sql, "dialect": "duckdb"}} if sql else {}
+        if model.is_workbook:
+            output = self._save_workbook(model, inputs)
+        elif model.code:
+            rows = model.code(*(each.rows(self.database) for each in inputs))
+            output = self._write(model.namespace, model.output, rows, {})
+            logic["tags"] = {"tags": [{"key": STATED_RULE, "value": "true"}]}
+        else:
+            output = self._run_sql(model, sql, period)
+        if model.is_for_prior_quarter and not self.is_current:  # that quarter closed before the bank kept snapshots
+            inputs = [replace(each, is_kept=False) for each in inputs]
+        written = output.as_event_dataset(**self._tests(output))
+        self._emit_run_events(model.job, inputs, written, logic, _parameters(period, model.entity), model.version)
+        self.versions[model.job] |= {"workbook": output.snapshot} if model.is_workbook else {}
+
+    def _run_sql(self, model: Model, sql: str, period: date) -> Extract:
+        path = self.folder / f"{model.output}.parquet"
         parameters = {"reporting_date": str(period)} if "$reporting_date" in sql else {}
         self.database.execute(f"CREATE OR REPLACE TABLE result AS {sql}", parameters)
         self.database.execute(f"COPY (FROM result ORDER BY ALL) TO {literal(path)}")
         columns = {name: kind for name, kind, *_ in self.database.execute("DESCRIBE result").fetchall()}
-        output = self._register(Extract(model.namespace, model.output, path, columns))
-        inputs = [self.extracts[name] for name in model.inputs]
-        if model.is_for_prior_quarter and not self.is_current:  # that quarter closed before the bank kept snapshots
-            inputs = [replace(each, is_kept=False) for each in inputs]
-        logic = {"sql": {"query": sql, "dialect": "duckdb"}}
-        written = output.as_event_dataset(**self._tests(output))
-        self._emit_run_events(model.job, inputs, written, logic, _parameters(period, model.entity), model.version)
+        return self._register(Extract(model.namespace, model.output, path, columns))
+
+    def _save_workbook(self, model: Model, inputs: Sequence[Extract]) -> Extract:
+        path = self.folder / f"{model.output}.xlsx"
+        cells = capital.save_workbook(path, self.period, {each.name: each.rows(self.database) for each in inputs})
+        self.cells[model.output] = [cells]
+        self.extracts[model.output] = Extract(model.namespace, model.output, path, dict.fromkeys(cells, "DOUBLE"))
+        return self.extracts[model.output]
 
     def _tests(self, output: Extract) -> dict[str, Any]:
         """Runs an output's tests, and returns the facet that has their results."""
@@ -290,16 +315,20 @@ class Quarter:
             "job": {"namespace": ENTITY, "name": job},
             "transform_version": version,
             "sql": logic.get("sql", {}).get("query", ""),
+            "stated_rule": "tags" in logic,
             "dialect": "duckdb",
             "inputs": [{"namespace": each.namespace, "name": each.name} for each in inputs],
             "outputs": [{"namespace": output["namespace"], "name": output["name"]}],
             "parameters": parameters,
         }
+        # The quarters load seconds apart. Dated as they ran, this one's batches would count as evidence for the last.
+        ahead = LINK_GRACE if self.is_current and job in _STREAM_JOBS else timedelta()
         for kind, datasets in (
             ("START", {"inputs": [each.as_event_dataset() for each in inputs]}),
             ("COMPLETE", {"outputs": [output]}),
         ):
-            self.events.append({"eventType": kind, "eventTime": datetime.now(UTC).isoformat(), **common, **datasets})
+            moment = datetime.now(UTC) + ahead
+            self.events.append({"eventType": kind, "eventTime": moment.isoformat(), **common, **datasets})
 
 
 def _close_of(period: date) -> datetime:

@@ -1,7 +1,10 @@
 """The demo bank's warehouse models, in the order in which they run."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
+from reviews.demo.books import Row
+from reviews.demo.deposits import report_deposits
 from reviews.demo.report import ENTITY, HOLDING, TRUST
 
 FIRST_VERSION = "4f1c9a2"
@@ -15,6 +18,9 @@ class Model(NamedTuple):
     version: str = FIRST_VERSION
     is_for_prior_quarter: bool = False
     entity: str = ENTITY
+    # Code that does the work, given each input's rows. The SQL is then the rule that it states.
+    code: Callable[..., list[Row]] | None = None
+    is_workbook: bool = False
 
     @property
     def namespace(self) -> str:
@@ -84,6 +90,7 @@ MODELS = [
         FROM marts.deposit_balances
         GROUP BY ALL
         """,
+        code=report_deposits,
     ),
     Model(
         "report_balances",
@@ -121,26 +128,7 @@ MODELS = [
         GROUP BY t.total
         """,
     ),
-    Model(
-        "report_capital",
-        "rc_capital",
-        ("rc_totals", "rc_balances"),
-        """
-        WITH totals AS (
-            SELECT SUM(value) FILTER (WHERE code = 'RCON3210') AS capital,
-                   SUM(value) FILTER (WHERE code = 'RCON2170') AS assets
-            FROM rc_totals
-        ), risk AS (
-            SELECT SUM(value * CASE risk_weight WHEN '20%' THEN 0.2 WHEN '50%' THEN 0.5 ELSE 1 END) AS weighted_assets
-            FROM rc_balances
-            WHERE risk_weight IN ('20%', '50%', '100%')
-        )
-        SELECT capital, weighted_assets,
-               100 * capital / assets AS leverage_ratio,
-               100 * capital / weighted_assets AS capital_ratio
-        FROM totals, risk
-        """,
-    ),
+    Model("report_capital", "rc_capital", ("rc_totals", "rc_balances"), "", is_workbook=True),
     Model(
         "report_uninsured",
         "rc_uninsured",

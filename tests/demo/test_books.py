@@ -3,6 +3,7 @@ from decimal import Decimal
 from itertools import chain
 
 import duckdb
+import openpyxl
 import pytest
 
 from reviews.demo import books, report
@@ -49,3 +50,13 @@ def test_each_entry_is_sent_once_and_consumed_once_in_other_batches_and_some_are
 
 def entry_ids(extract):
     return [key for (key,) in duckdb.sql(f"SELECT entry_id FROM {extract.scan}").fetchall()]
+
+
+@pytest.mark.slow
+def test_the_workbook_is_longer_in_the_second_quarter_and_the_same_in_every_load(tmp_path):
+    ledger = books.generate(calendar := books.Calendar.on(date(2028, 1, 1)))
+    (again := tmp_path / "again").mkdir()
+    loads = (calendar.prior, tmp_path), (calendar.current, tmp_path), (calendar.current, again)
+    prior, current, repeated = (Quarter(ledger, *each).extracts["rc_capital"] for each in loads)
+    lengths = [openpyxl.load_workbook(each.path)["rc_balances"].max_row for each in (prior, current)]
+    assert (lengths[0] < lengths[1], current.snapshot) == (True, repeated.snapshot)

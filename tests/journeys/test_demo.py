@@ -50,7 +50,7 @@ def test_it_verifies(demo):
 def test_a_change_is_proposed_from_the_command_line(demo, tmp_path):
     token = run_on(demo, "add-token", "pipeline").stdout
     (tmp_path / "model.sql").write_text("SELECT nothing FROM rc_balances")
-    command = [CLIENT, "propose", "demo_bank", "report_capital", "--version=e1"]
+    command = [CLIENT, "propose", "demo_bank", "report_totals", "--version=e1"]
     command += ["--reason=A typo.", f"--sql={tmp_path / 'model.sql'}"]
     settings = {"TIEOUT_URL": demo.url, "TIEOUT_TOKEN": token}
     failed, again = (subprocess.run(command, env=settings, capture_output=True, text=True) for _ in range(2))

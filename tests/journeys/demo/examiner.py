@@ -108,6 +108,25 @@ class TestTheExaminersDay:
         follow(deposits, "13.a Deposits", "Rows that it left out")
         expect(deposits.locator("#rows tbody tr").first).to_contain_text("posted")
 
+    def test_reads_the_rule_that_the_pandas_step_agrees_with(self, deposits):
+        deposits.locator(".box").filter(has_text="report_deposits").click()
+        expect(deposits.locator(".step")).to_contain_text("This job is code, and this SQL did not run.")
+
+    def test_follows_risk_weighted_assets_through_a_workbook_to_the_postings(self, filing):
+        filing.get_by_role("link", name="RC-R", exact=True).click()
+        row(filing, "Risk-weighted assets").get_by_role("link", name="3,164").click()
+        expect(filing.get_by_role("heading", name="Ties to $3,163,984.2")).to_be_visible()
+        expect(filing.locator("#rows tbody")).to_contain_text("core_banking")
+        filing.locator(".box").filter(has_text="report_capital").click()
+        expect(filing.locator(".step")).to_contain_text("workbook")
+
+    def test_finds_the_signed_quarter_as_it_was_signed(self, filing):
+        open_filing(filing, PRIOR)
+        filing.get_by_role("link", name="RC", exact=True).click()
+        row(filing, "Deposits in domestic offices").get_by_role("link", name="4,066").click()
+        expect(filing.get_by_role("heading", name="Ties to $4,066,367.03")).to_be_visible()
+        expect(filing.locator("#since-signing")).to_have_count(0)
+
     def test_sees_a_stream_folded_and_the_rows_that_are_on_their_way(self, deposits):
         expect(deposits.get_by_text("21 rows of ledger_entries were still on their way")).to_be_visible()
         for job, runs in (("ledger_service", "11 runs"), ("consume_entries", "9 runs")):

@@ -73,8 +73,8 @@ class TestTheRiskOfficersDay:
         (engineer := person("engineer")).goto("/jobs")
         follow(engineer, "report_uninsured", "Propose a change")
         engineer.get_by_label("Version").fill("d41f0c7")
-        engineer.get_by_label("SQL").fill(
-            engineer.get_by_label("SQL").input_value().replace("WHERE", "WHERE product = 'SAV' AND")
+        engineer.get_by_role("textbox", name="SQL").fill(
+            engineer.get_by_role("textbox", name="SQL").input_value().replace("WHERE", "WHERE product = 'SAV' AND")
         )
         engineer.get_by_label("Reason").fill("Money market accounts are swept to other banks, and insured there.")
         memo = {"name": "memo.txt", "mimeType": "text/plain", "buffer": b"x"}

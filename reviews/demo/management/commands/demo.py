@@ -16,6 +16,7 @@ FIRST_STEPS = """\
 The bank has signed its Call Report for {prior}, and is closing {current}. Sign in as:
 
   auditor            Open the filing for {current}, then schedule RC, and click deposits: 4,218.
+                     Its last step is pandas. On RC-R, line 48 comes from a workbook.
   preparer           Your queue has a failed edit, a ledger break and a movement that needs a comment.
   schedule_preparer  Sign off schedule RC-N, from your queue. RC-E is signed off already.
   schedule_reviewer  Sign off RC-N after its preparer.
