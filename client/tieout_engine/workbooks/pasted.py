@@ -74,6 +74,9 @@ class Pasted:
         has_key = bool(self.source.key) and set(self.source.key) <= set(self.columns.values())
         return not has_key and len(set(self.recorded)) < len(self.recorded)
 
+    def has_dates(self, column: int) -> bool:
+        return self.source.kinds[self.columns[column]] == "date"
+
     def _plain(self, value: Value) -> Value:
         """Returns a value as Excel has it once pasted: text that spells a number or a date is one, to 15 digits."""
         if isinstance(value, str) and _ISO_DATE.fullmatch(value):

@@ -131,7 +131,7 @@ class Splitter:
                 continue
             terms.gross += sum(map(abs, amounts.values()))
             pasted = self.measures.pasted.get(area.sheet)
-            origins = pasted.origins if pasted and column in pasted.columns else {}
+            origins = pasted.origins if pasted and column in pasted.columns and not pasted.has_dates(column) else {}
             terms.data |= {(area.sheet, column, row): 1.0 for row in numbers if row in origins}  # nearly all, quickly
             for row in [row for row in held if row not in origins or row not in amounts]:
                 self.add(terms, area.sheet, row, column, 1.0, is_summed=True)
@@ -148,6 +148,9 @@ class Splitter:
             is_header = pasted is not None and row <= pasted.data.header
             if number_in(value) and not is_header:
                 terms.rest[mark(self.book, Area.cell(sheet, row, column), Kind.NUMBER_AS_TEXT, AS_TEXT).fault] = 0
+        elif pasted and is_datum and (type(value) is bool or pasted.has_dates(column)):
+            predicate = "starts a column of dates, or of TRUE and FALSE, that is taken as an amount."
+            terms.rest[mark(self.book, pasted.data.column(column), Kind.NOT_FOLLOWED, predicate).fault] = 0
         elif is_datum:
             terms.data[sheet, column, row] = terms.data.get((sheet, column, row), 0) + weight
         elif self.book.block_at(sheet, row, column):

@@ -4,7 +4,7 @@ import math
 from collections import Counter
 from dataclasses import dataclass, field
 
-from tieout_engine.sql.units import Unit
+from tieout_engine.sql.units import Unit, is_scale
 from tieout_engine.workbooks.addresses import Area
 from tieout_engine.workbooks.faults import Kind, mark
 from tieout_engine.workbooks.runs import Amounts
@@ -56,7 +56,17 @@ def trace(splitter: Splitter, cell: Area) -> list[Traced]:
         parts.append(_traced(splitter, call("SUM", *(each.sides[side] for each in ratios)), roots))
         if any(isinstance(each, Ratio) for each in parts[-1].terms.rest):
             return _stopped(splitter, whole, cell, "is a ratio of ratios, which Tieout cannot follow.")
+    if _is_typed_divisor(parts[1].terms, parts[2].terms):
+        return _stopped(splitter, whole, cell, "divides rows by a fraction of themselves, which leaves a typed amount.")
     return parts
+
+
+def _is_typed_divisor(top: Terms, bottom: Terms) -> bool:
+    """Returns whether a ratio is as `a/(a/5000)` is: the same whatever the rows hold, and no ratio's scale."""
+    if not top.data or top.data.keys() != bottom.data.keys() or max(map(abs, bottom.data.values())) >= 1:
+        return False
+    first, *others = (weight / bottom.data[datum] for datum, weight in top.data.items())
+    return not is_scale(abs(first)) and all(math.isclose(first, each) for each in others)
 
 
 def _stopped(splitter: Splitter, whole: Traced, cell: Area, predicate: str) -> list[Traced]:

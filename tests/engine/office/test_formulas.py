@@ -140,6 +140,7 @@ ARRAY_FORMULAS = {
 }
 NOT_SUMS = {
     "ratio": ("=SUM([allowance])/SUM([amount])", lent(column="allowance").value / lent().value),
+    "over_an_average": ("=SUM([allowance])/(SUM([amount])/92)", lent(column="allowance").value / lent().value * 92),
     "guarded_ratio": ("=IF(work!B3=0,0,work!B2/work!B3)", corporate.value / retail.value),
 }
 
