@@ -4,6 +4,7 @@ Comments, docstrings and layout do not count, nor does other code in the same fi
 """
 
 import ast
+import copy
 import dis
 import functools
 import hashlib
@@ -110,7 +111,7 @@ class _Digester:
         if callable(value) and (wrapped := inspect.getattr_static(value, "__wrapped__", None)):
             return self._each(wrapped)
         # A date, a decimal or a pattern is a value. A connection or a logger is not, and counts by its type alone.
-        is_value = callable(value) or type(value).__eq__ is not object.__eq__
+        is_value = callable(value) or any("__eq__" in vars(kind) for kind in type(value).__mro__[:-1])
         return _ADDRESS.sub("", repr(value)) if is_value else ""
 
     def _describe_function(self, function: FunctionType) -> object:
@@ -201,8 +202,8 @@ def _parsed(source: str) -> tuple[dict[tuple[int, str], list[ast.AST]], set[Code
         if isinstance(node, ast.Lambda):
             definitions.setdefault((node.lineno, "<lambda>"), []).append(node)
         elif isinstance(node, _FUNCTIONS):
-            body = node.body[ast.get_docstring(node) is not None :]
+            bare = copy.copy(node)
             # What a decorator does to the function is reached through the function that it returns.
-            bare = type(node)(**vars(node) | {"body": body, "decorator_list": []})
+            bare.body, bare.decorator_list = node.body[ast.get_docstring(node) is not None :], []
             definitions[min(each.lineno for each in (node, *node.decorator_list)), node.name] = [bare]
     return definitions, loadable
