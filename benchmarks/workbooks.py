@@ -78,7 +78,7 @@ def main(rows: int) -> None:
     measured = [measure(pipeline, rows, has_helper=has_helper) for has_helper in (False, True)]
     print(f"{rows:,} rows and {len(LINES)} SUMIFS, all proven. The targets are 10× and 2,048 MB.")
     for title, (path, seconds, peak) in zip(("pasted amounts", "a helper column"), measured, strict=True):
-        _, own = timed(partial(recalculate, path))
+        own = min(timed(partial(recalculate, path))[1] for _ in range(3))  # so short that a pause would flatter us
         print(f"{title:<16} library {own:6.2f} s, proof {seconds:6.2f} s {seconds / own:5.1f}×, {peak:,.0f} MB")
 
 
