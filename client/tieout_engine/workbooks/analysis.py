@@ -31,6 +31,8 @@ from tieout_engine.workbooks.terms import Assumed, InRate, Splitter, Typed
 from tieout_engine.workbooks.tracing import Traced, trace
 
 MAX_DECIMALS = 18
+# An output with these is traced only for its typed amounts, so that all can be mended at once.
+_STILL_TRACED = {Kind.ROW_EDITED, Kind.ROW_LEFT_OUT, Kind.NUMBER_AS_TEXT, Kind.SHORT_RANGE, Kind.ODD_FORMULA}
 _NOT_CONFIRMED = "does not move as the rows that Tieout found say that it should, when their amounts are moved."
 
 
@@ -92,9 +94,11 @@ class _Analyst:
             if column in area.columns
         }
         output = Output(replace(self.measures.of_area(cell), home=None), sorted(reads))
-        parts = trace(self.splitter, cell) if type(value) is float and all(each.constant for each in found) else []
+        is_sound = all(each.constant for each in found)
+        is_traced = type(value) is float and all(each.constant or each.kind in _STILL_TRACED for each in found)
+        parts = trace(self.splitter, cell) if is_traced else []
         rest = [each for part in parts for each in part.terms.rest]
-        stops = [each for each in rest if isinstance(each, CellFault)]
+        stops = [each for each in rest if is_sound and isinstance(each, CellFault)]
         typed = {each.name: each for each in rest if isinstance(each, Typed)}
         self.advice |= {each.name: each.advice for each in typed.values() if each.advice}
         over = [each.constant for each in found if each.constant]
@@ -110,7 +114,7 @@ class _Analyst:
         found += [_fault_of(Typed(each, book.address(cell))) for each in output.in_rates if each not in over]
         for fault in found:
             self.faults[fault].append(name)
-        if stops or not parts:
+        if stops or not (parts and is_sound):
             return output, []
         values = [value, *self.calculation.evaluate([each.expression for each in parts[1:]])]
         output.parts = [part.amounts(each) for part, each in zip(parts, values, strict=True)]  # type: ignore[arg-type]

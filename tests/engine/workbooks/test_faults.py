@@ -64,6 +64,7 @@ def plant(book, data, form):
 def lines(tmp_path_factory):
     folder = tmp_path_factory.mktemp("planted")
     outputs = {name: each[:2] for name, each in PLANTED.items()} | {"honest": (f"={ALL}*1", TOTAL), "nil": ("=0", 0)}
+    outputs["short_and_typed"] = "=SUM(loans!C2:C60)+5", TOTAL - LOANS[-1].amount + 5
     return proved(trace_of(write(folder, outputs, helpers=HELPERS, also=plant), source(folder)), list(outputs))
 
 
@@ -72,6 +73,11 @@ def test_a_planted_error_is_named_and_is_not_proven(lines, name):
     *_, kind, cell = PLANTED[name]
     assert lines[name].status == ("broken" if kind in ("stale_value", "number_as_text") else "recorded")
     assert {(each.kind, each.cell) for each in lines[name].hop.faults} == {(kind, cell or ADDRESSES[name])}
+
+
+def test_one_fault_does_not_hide_a_typed_amount(lines):
+    assert lines["short_and_typed"].status == "recorded"
+    assert [each.kind for each in lines["short_and_typed"].hop.faults] == ["short_range", "typed_amount"]
 
 
 def test_the_other_lines_are_still_proven(lines):
