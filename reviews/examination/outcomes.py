@@ -150,6 +150,8 @@ class WorkbookCells(Struct):
     # By data sheet, the key of the table that it holds.
     inputs: dict[str, str]
     faults: list[CellFault]
+    # Whether an input has personal data, which may then be typed or pasted on any sheet.
+    has_personal_data: bool = True
 
 
 class Outcome(Struct):

@@ -56,6 +56,7 @@ def cells_at(line: FiledLine, key: str, progress: Progress) -> Outcome:
         masked -= {each.address for each in behind.cells if each.names}
     cells = [structs.replace(each, value="") if each.address in masked else each for each in behind.cells]
     found = WorkbookCells(cells, list(_captions(cells, logic)), behind.left_out, masked, inputs, faults[:MAX_FAULTS])
+    found.has_personal_data = any(trace.tables[each].tag(TagKey.PII) for each in reads)
     return Outcome(cells=found)
 
 

@@ -12,7 +12,6 @@ from lineage_app.accounts.roles import Ability
 from lineage_app.core.batches import grouped
 from lineage_app.core.errors import WrongState
 from reviews.examination import studies
-from reviews.examination.evidence import root_of
 from reviews.examination.outcomes import WorkbookCells
 from reviews.filings.models import FiledLine
 from reviews.filings.steps import HopStep, SourceStep, Step
@@ -33,6 +32,7 @@ class CellsShown:
     faults: list[tuple[CellFault, Declared | None]]
     left_out: int
     has_values: bool
+    has_text: bool
     is_masked: bool
 
 
@@ -51,14 +51,17 @@ def cells_context(reader: User, line: FiledLine, step: Step | None) -> dict[str,
 
 
 def _shown(reader: User, line: FiledLine, step: HopStep, found: WorkbookCells) -> CellsShown:
-    # Further up the trace, a workbook can hold other entities' and periods' figures.
-    has_values = reader.can(Ability.READ_ROWS) and (not reader.is_limited or step.key == root_of(line.proof.trace))
+    # Any cell can hold another entity's or period's figure, and any text a name from the data.
+    has_values = reader.can(Ability.READ_ROWS) and not reader.is_limited
+    has_text = has_values and (reader.can(Ability.UNMASK) or not found.has_personal_data)
     faults = [(each, step.hop.declaration_of(each.constant) if each.constant else None) for each in found.faults]
     cells = {}
     for each in found.cells:
         cell = cells[each.address] = GridCell(each.sheet, each.row, each.column, each.address, formula=each.formula)
         cell.names, cell.is_masked = each.names, has_values and each.address in found.masked
         cell.value = each.value if has_values else ""
+        if cell.value and not (has_text or cell.is_number):
+            cell.value, cell.is_masked = "", True
         if each.is_range:
             cell.span, cell.header = split_sheet(each.address)[1], each.header
             cell.rows_at = _rows_at(line, found.inputs.get(each.sheet, "")) if reader.can(Ability.READ_ROWS) else ""
@@ -68,11 +71,12 @@ def _shown(reader: User, line: FiledLine, step: HopStep, found: WorkbookCells) -
     kept = list(_within_bounds(sorted(cells.values(), key=lambda cell: not (cell.names or cell.faults))))
     by_sheet = grouped(kept, lambda cell: cell.sheet)
     places = {(cell.sheet, cell.row) for cell in kept}
-    for each in found.captions if has_values else ():
+    for each in found.captions if has_text else ():
         if (each.sheet, each.row) in places and each.address not in cells:
             by_sheet[each.sheet].append(GridCell(each.sheet, each.row, each.column, each.address, each.value))
     grids = [Grid(sheet, some) for sheet, some in by_sheet.items()]
-    return CellsShown(grids, faults, found.left_out + len(cells) - len(kept), has_values, bool(found.masked))
+    left_out, is_masked = found.left_out + len(cells) - len(kept), any(cell.is_masked for cell in kept)
+    return CellsShown(grids, faults, left_out, has_values, has_text, is_masked)
 
 
 def _cell_at(address: str) -> GridCell | None:

@@ -3,6 +3,7 @@ from bs4 import BeautifulSoup
 from django.utils import timezone
 
 from lineage_app.accounts.actions.auditor_limits import limit_access
+from lineage_app.accounts.models import User
 from lineage_app.graph.actions import tag_dataset
 from lineage_app.graph.models import Dataset
 from lineage_app.snapshots.models import Snapshot
@@ -32,7 +33,7 @@ def grid(person, line, **query):
 
 
 def test_the_grid_has_the_cells_behind_the_line_and_their_values_for_those_who_see_rows(bank, monkeypatch):
-    line = filed(bank, net_workbook(cells={"B9": ("=B4*2", 154.5), "A3": "<b>Debits</b>"}), pii="account")
+    line = filed(bank, net_workbook(cells={"B9": ("=B4*2", 154.5), "A3": "<b>Debits</b>"}))
     assert "Reading the workbook" in bank.people.auditor.page(line.path)
     section, cells = grid(bank.people.auditor, line)
     assert cells[NET_CELL] == f"77.25 =B2-B3 Output {NET_CELL}"
@@ -46,6 +47,9 @@ def test_the_grid_has_the_cells_behind_the_line_and_their_values_for_those_who_s
     assert cells[NET_CELL] == f"=B2-B3 Output {NET_CELL}"
     assert "30.25" not in section.text
     assert not section.select("a")
+
+    limit_access(bank.people.auditor.user.pk, entities=["bank"], actor=bank.people.admin.user)
+    assert grid(bank.people.auditor, line)[1]["Form!B3"].startswith("=SUMIFS(")
 
     monkeypatch.setattr(lines, "MAX_PLACES", 2)
     section, cells = grid(bank.people.engineer, line)
@@ -66,12 +70,24 @@ def test_a_value_that_may_be_personal_is_masked_from_the_moment_of_the_tag(bank)
     assert '"value":"8675309"' not in Study.objects.get(asked_at__gt=earlier).outcome_json
 
 
+def test_typed_text_needs_a_clearance_where_an_input_has_personal_data(bank):
+    of_holder = {"A3": "Holder 9", "C2": "debit", "B3": ("=SUMIFS(Pasted!D3:D6,Pasted!C3:C6,C2)", 30.25)}
+    line = filed(bank, net_workbook(cells=of_holder), pii="account")
+    section, cells = grid(bank.people.auditor, line)
+    assert (cells["Form!C2"], cells["Form!B3"][:5]) == ("Masked", "30.25")
+    assert "Holder 9" not in section.text
+    User.objects.filter(username="auditor").update(is_cleared=True)
+    _, cells = grid(bank.people.auditor, line)
+    assert (cells["Form!C2"], cells["Form!A3"]) == ("debit", "Holder 9")
+
+
 def test_a_fault_is_marked_in_its_cell_and_explained(bank):
     edited = [("e1", "a", "credit", "170.00"), *SOME_ENTRIES[1:]]
     line = filed(bank, net_workbook(edited, cells={"B4": ("=B2-B3+5", 152.25)}), "152.25")
     section, cells = grid(bank.people.auditor, line)
     assert "A pasted row that was edited" in cells["Pasted!D3"]
     assert "Pasted!D3" in section.select_one("#cell-faults").text
+    assert "Form!B4" in section.select_one("#cell-faults").text
     assert "170" not in section.text
 
 
