@@ -24,6 +24,7 @@ from tieout_engine.errors import BadInput
 from tieout_engine.names import Name
 from tieout_engine.sql.fingerprint import ENTITY, PERIOD
 from tieout_engine.text import quoted
+from tieout_engine.workbooks.book import number_in
 from tieout_engine.workbooks.shapes import SHEET_PARAMETER, Preview
 
 # Stated of a sheet that holds no input, and that its name would have the engine take for one.
@@ -63,6 +64,8 @@ def record_workbook(
     # Before the transaction, because the store may be far away and SQLite has one writer.
     store_snapshot(snapshot := f"sha256:{sha256(content)}", [content], ability=Ability.UPLOAD_WORKBOOKS, actor=actor)
     facts, now = {"name": name, "file": plain_name(file_name), "snapshot": snapshot}, timezone.now()
+    texts = {each.name for each in preview.names if each.value and number_in(each.value) is None}
+    fields = [{"name": each} | ({"type": "VARCHAR"} if each in texts else {}) for each in outputs]
     with transaction.atomic():
         upload = Upload(journal.record(UPLOADED, facts, actor=actor), own)
         log = {
@@ -70,7 +73,7 @@ def record_workbook(
             "job": own._asdict(),
             "transform_version": facts["file"],
             "input_snapshot": [each.dataset.full_name._asdict() | {"snapshot": each.snapshot} for each in sheets],
-            "output_snapshot": own._asdict() | {"snapshot": snapshot, "fields": [{"name": each} for each in outputs]},
+            "output_snapshot": own._asdict() | {"snapshot": snapshot, "fields": fields},
             "parameters": parameters,
             "started_at": now,
             "ended_at": now,

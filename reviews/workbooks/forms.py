@@ -8,7 +8,7 @@ from lineage_app.core.web.serializer_forms import form_field
 from lineage_app.graph.models import Dataset
 from lineage_app.graph.name_lookup import as_shown
 from reviews.filings.filed_files.forms import FileForm
-from reviews.workbooks import sources
+from reviews.workbooks import previews, sources
 from reviews.workbooks.grids import Grid, preview_cells
 from reviews.workbooks.serializers import NewWorkbookSerializer
 from reviews.workbooks.sources import Source
@@ -53,6 +53,10 @@ class SheetChoice(NamedTuple):
     # The snapshot that is chosen, or else the likeliest, if it is for another period or entity.
     misfit: Source | None
     grid: Grid | None
+
+    @property
+    def is_scaled(self) -> bool:
+        return not self.source and previews.is_scaled(self.sheet)
 
 
 class ChoicesForm(forms.Form):

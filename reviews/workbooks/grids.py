@@ -15,6 +15,10 @@ DATA_ROWS = 4
 _NUMBER = re.compile(r"-?(0|[1-9]\d{0,14})(\.\d+)?")
 
 
+def is_number(value: str) -> bool:
+    return bool(_NUMBER.fullmatch(value))
+
+
 @dataclass
 class GridCell:
     """A cell, or a range that starts at one."""
@@ -39,7 +43,7 @@ class GridCell:
 
     @property
     def is_number(self) -> bool:
-        return bool(_NUMBER.fullmatch(self.value))
+        return is_number(self.value)
 
     @property
     def shown(self) -> str:

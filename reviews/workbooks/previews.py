@@ -1,12 +1,15 @@
 """Reads the file that a preparer is sending. Nothing here opens a stored workbook, which may hold personal data."""
 
+import re
 from collections.abc import Iterable
 from dataclasses import replace
 
 from lineage_app.formats.tables.files import check_size, some_of
 from lineage_app.proofs.rows.engine import limits
 from lineage_app.snapshots import store
+from reviews.workbooks.grids import is_number
 from tieout_engine.errors import BadInput, Refused
+from tieout_engine.formats.notations.units import units_in
 from tieout_engine.text import quoted
 from tieout_engine.workbooks import questions
 from tieout_engine.workbooks.addresses import on_sheet, read_range, split_sheet
@@ -17,6 +20,7 @@ ROWS, COLUMNS = 60, 12
 MAX_SHEETS = 200
 # Someone is waiting for the page.
 MAX_SECONDS = 120
+_SCALING = re.compile(r"(/\s*(1000|1000000|10\^[36])|\*\s*0?\.(000)?001)(?![\d.])")
 
 
 def preview_of(content: bytes) -> Preview:
@@ -38,6 +42,12 @@ def sheet_named(preview: Preview, name: str, *, field: str) -> SheetPreview:
         return sheet
     names = some_of(each.name for each in preview.sheets)
     raise BadInput(f"The workbook has no sheet {quoted(name)}. It has {names}.", field=field)
+
+
+def is_scaled(sheet: SheetPreview) -> bool:
+    """Returns whether a sheet's titles or formulas suggest that it works out amounts in thousands or millions."""
+    units = (unit for row in sheet.cells for text in row if not is_number(text) for unit in units_in(text))
+    return bool(sheet.formulas) and (any(map(_SCALING.search, sheet.formulas.values())) or max(units, default=1) > 1)
 
 
 def cell_at(preview: Preview, address: str) -> str:

@@ -12,7 +12,7 @@ NAME = {"namespace": "workbooks", "name": "Net"}
 NET_CELL = "Form!B4"
 
 
-def net_workbook(rows=SOME_ENTRIES, *, sheet="Pasted", cells=None):
+def net_workbook(rows=SOME_ENTRIES, *, sheet="Pasted", cells=None, names=None):
     """Credits are a named cell, and the net amount is not. In `cells`, a formula comes with its saved value."""
     kinds, amounts = (f"'{sheet}'!${letter}$3:${letter}${len(rows) + 2}" for letter in "CD")
     credit, debit = (sum(Decimal(row[3]) for row in rows if row[2] == kind) for kind in ("credit", "debit"))
@@ -36,7 +36,8 @@ def net_workbook(rows=SOME_ENTRIES, *, sheet="Pasted", cells=None):
                 figures.write_formula(cell, content[0], value=float(content[1]))
             else:
                 figures.write(cell, content)
-        workbook.define_name("credits", "=Form!$B$2")
+        for name, cell in ({"credits": "$B$2"} | (names or {})).items():
+            workbook.define_name(name, f"=Form!{cell}")
     return file.getvalue()
 
 

@@ -5,10 +5,12 @@ from lineage_app.graph.models import Dataset, Run
 from lineage_app.graph.tags import metadata_of
 from lineage_app.journal.models import Entry
 from lineage_app.snapshots.models import Snapshot
+from reviews.workbooks.previews import is_scaled
 from tests.support.bank import NET_ROWS, PERIOD, SOME_ENTRIES, settle
 from tests.support.events import dataset, event
 from tests.support.forms import Tab, form_in
 from tests.workbooks.books import NAME, NET_CELL, file_net, net_workbook, pasted, upload
+from tieout_engine.workbooks.shapes import SheetPreview
 
 PAGE, NEXT_PERIOD = "/workbooks/upload", "2026-12-31"
 MORE_ENTRIES = [*SOME_ENTRIES, ("e5", "c", "credit", "1000")]
@@ -51,8 +53,31 @@ def test_an_upload_is_the_preparers_run_and_proves_a_line_to_its_rows(bank, entr
 
 
 @pytest.mark.slow
+def test_a_named_cell_of_text_is_not_offered_as_a_line(bank, entries):
+    upload(bank, entries, net_workbook(names={"title": "$A$1"}))
+    page = bank.people.preparer.page("/new-report", dataset=Dataset.objects.get(name="Net").pk)
+    columns = BeautifulSoup(page, "html.parser").select("input[name$=-column][value]")
+    assert [each["value"] for each in columns] == ["credits", NET_CELL]
+    assert file_net(bank)["status"] == "proven"
+
+
+@pytest.mark.parametrize(
+    ("title", "formula", "expected"),
+    [
+        ("Dollar amounts in thousands", "=ROUND(C5/Cover!B5,0)", True),
+        ("Loans", "=ROUND(C5/1000,0)", True),
+        ("Loans", "=C5*0.001", True),
+        ("Thousand Oaks", "=C5/10000", False),
+    ],
+)
+def test_a_sheet_in_thousands_is_noticed(title, formula, expected):
+    assert is_scaled(SheetPreview("Form", 1, 2, 0, [], [[title, "1000"]], {"B1": formula})) is expected
+
+
+@pytest.mark.slow
 def test_the_page_suggests_a_source_and_next_quarter_offers_the_same_choices(bank, entries):
-    form, file = preview(bank, net_workbook())
+    form, file = preview(bank, net_workbook(cells={"A1": "In thousands"}))
+    assert form.tag.text.count("amounts in thousands") == 1
     assert not Snapshot.objects.filter(is_workbook=True).exists()
     assert (chosen(form), form.values["name"]) == ({"sheet-0": "", "sheet-1": entries.snapshot}, ["Net"])
     assert [box["value"] for box in form.tag.select("[name=picked]")] == ["Form!B3", NET_CELL]

@@ -182,11 +182,11 @@ def edit_report(request: HttpRequest, slug: str | None = None) -> HttpResponseBa
 
 
 def _offered(request: HttpRequest) -> tuple[str, list[Line]]:
-    """Returns what a new report starts with: what a pipeline offers, or a line for each column of a dataset."""
+    """Returns what a new report starts with: what a pipeline offers, or a line for each column that is not text."""
     if not (asked := request.GET.get("dataset", "")):
         return (title := request.GET.get("offered", "")), offered_lines().get(title, [])
     dataset = get_object_or_404(Dataset, pk=int(asked) if asked.isdecimal() and len(asked) < 19 else 0)
-    columns = [each.name for each in metadata_of(dataset.pk).fields[:MAX_SUGGESTIONS]]
+    columns = [each.name for each in metadata_of(dataset.pk).fields[:MAX_SUGGESTIONS] if each.type != "VARCHAR"]
     return dataset.name, [Line(slugify(each.replace("!", "_")), each, dataset.full_name, each) for each in columns]
 
 
