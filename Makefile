@@ -20,7 +20,7 @@ demo: .venv/installed
 
 test: .venv/installed-test
 	$(PYTEST) --numprocesses logical --maxprocesses 8 -m "not slow"
-	@echo 'Those were the quick tests, on SQLite. `make test-all` adds PostgreSQL, Redis, S3, the browser, dbt,'
+	@echo 'Those were the quick tests, on SQLite. `make test-all` adds PostgreSQL, Redis, S3, the browser, LibreOffice, dbt,'
 	@echo 'the demo, the crash and memory drills, and the further cases of each feature.'
 
 # Everything that `make test` leaves out, and nothing that it runs.

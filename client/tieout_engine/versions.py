@@ -7,7 +7,7 @@ from enum import StrEnum
 
 RELEASE = "1.0.0"
 # Raise it when the same evidence could get another verdict, so that lines are proved again.
-ENGINE = 13
+ENGINE = 14
 
 
 class Format(StrEnum):

@@ -37,11 +37,15 @@ CONTRIBUTIONS = {
 }
 
 
-def line_a(bank, client, value=None):
-    """Delivers the spool, and files line A of the report."""
+def deliver(bank, client):
     for name, content in snapshots(client).items():
         bank.people.engineer.api("PUT", f"/snapshots/{name}", content)
     bank.send(*spooled(client))
+
+
+def line_a(bank, client, value=None):
+    """Delivers the spool, and files line A of the report."""
+    deliver(bank, client)
     return bank.file(sum(CONTRIBUTIONS.values()) if value is None else value, where={"line": "A"})
 
 

@@ -1,5 +1,6 @@
 """What decorated functions record, as far as a filed line."""
 
+import runpy
 from dataclasses import replace
 from datetime import date
 
@@ -9,7 +10,19 @@ import pyarrow.parquet
 import pytest
 
 from tests.client.conftest import spooled
-from tests.client.frames.support import CONTRIBUTIONS, LOANS, PERIOD, REPORT, RULE, SOURCES, WEIGHTS, line_a, parameters
+from tests.client.frames.support import (
+    CONTRIBUTIONS,
+    LOANS,
+    PERIOD,
+    REPORT,
+    RULE,
+    SOURCES,
+    WEIGHTS,
+    deliver,
+    line_a,
+    parameters,
+)
+from tests.support.manual import commands
 from tieout_client import Query, Snapshot
 from tieout_engine.sql.fingerprint import fingerprint
 
@@ -102,3 +115,12 @@ def test_an_ibis_expression_is_its_own_rule_and_the_same_version_in_the_next_qua
         for job, given in runs
     }
     assert (len(runs), len(versions)) == (2, 1)
+
+
+def test_the_manuals_example_is_proven(bank, offline, tmp_path):
+    code = commands("client.md", "Record a function of frames", "python")
+    (example := tmp_path / "example.py").write_text(code.replace('"finance"', '"warehouse"'))
+    runpy.run_path(str(example))
+    deliver(bank, offline)
+    line = bank.file("9.50", dataset="by_kind", column="balance")
+    assert (line["status"], line.rows) == ("proven", {("loans", "1"): 9.5})
