@@ -14,17 +14,21 @@ import linecache
 import os
 import re
 import sys
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import suppress
 from importlib.util import find_spec, resolve_name
+from itertools import pairwise
 from pathlib import PurePath
-from types import CodeType, FunctionType, MappingProxyType, MethodType, ModuleType, SimpleNamespace
+from types import CodeType, FunctionType, MethodType, ModuleType, SimpleNamespace
 from typing import Any, NamedTuple
 
 from tieout_client.emit import code, frame_files
 
 _PLAIN = (str, bytes, int, float, bool, type(None))
 _ADDRESS = re.compile(r" at 0x[0-9a-fA-F]+")
+# How pandas' `query` and `eval` name a variable.
+_IN_QUERY = re.compile(r"@([\w.]+)")
+_LOADS = ("LOAD_GLOBAL", "LOAD_NAME", "LOAD_DEREF", "LOAD_FAST", "LOAD_FAST_BORROW", "LOAD_ATTR")
 _FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
 
 
@@ -35,6 +39,8 @@ class _Definition(NamedTuple):
     names: list[str]
     # What it imports as it runs, each with the dots of a relative import.
     imports: list[str]
+    # The names that it uses whole, and not just to take an attribute from.
+    passed: set[str]
 
 
 def version_of(function: Callable[..., Any], ignore: Collection[str] = ()) -> str:
@@ -71,6 +77,9 @@ class _Digester:
             case type() if self._is_own_class(value):
                 members = {name: each for name, each in vars(value).items() if callable(each) or name[:2] != "__"}
                 return self._each(value.__bases__, members)
+            case ModuleType() if self._is_own_module(value):
+                named = ((name, each) for name, each in vars(value).items() if name not in self._ignore)
+                return self._each({n: each for n, each in named if n[:2] != "__" and not inspect.ismodule(each)})
             case ModuleType():
                 return value.__name__
             case MethodType():
@@ -90,7 +99,7 @@ class _Digester:
 
     def _contents(self, value: Any) -> object:
         """Describes a container, or any object of a library."""
-        if isinstance(value, dict | MappingProxyType | SimpleNamespace):
+        if isinstance(value, Mapping | SimpleNamespace) and value is not os.environ:
             pairs = vars(value) if isinstance(value, SimpleNamespace) else value
             return [self._each(*pair) for pair in list(pairs.items())]
         if isinstance(value, list | tuple):
@@ -98,9 +107,8 @@ class _Digester:
         if isinstance(value, set | frozenset):
             return sorted(self._each(*value))
         if (library := frame_files.library_of(value)) and library != "ibis":
-            table = frame_files.as_arrow(value)
-            return repr(table.to_pydict())
-        if (module := type(value).__module__).startswith("numpy") and hasattr(value, "tolist"):
+            return repr((frame_files.as_arrow(value).to_pydict(), list(value.index) if library == "pandas" else None))
+        if (module := type(value).__module__).startswith(("numpy", "pandas", "pyarrow")) and hasattr(value, "tolist"):
             return self._each(value.tolist())
         if module.startswith("polars") and type(value).__name__ == "Expr":
             return value.meta.serialize()  # its text leaves out the middle of a long list
@@ -132,11 +140,12 @@ class _Digester:
                     member = used[f"{path}.{name}"] = vars(module)[name]
                     if self._is_own_module(member) and all(member is not each for _, each in modules):
                         modules.append((f"{path}.{name}", member))
-        # A module counts by what is taken from it, and where the code is installed does not count.
+        # A module counts by what is taken from it, unless it is passed on. Where the code is installed does not count.
         values = {
             name: each
             for name, each in used.items()
-            if not (name in self._ignore or name in ("__file__", "__name__") or self._is_own_module(each))
+            if not (name in self._ignore or name in ("__file__", "__name__"))
+            and (name.rpartition(".")[2] in definition.passed or not self._is_own_module(each))
         }
         return definition.text, self._each(values, function.__defaults__, function.__kwdefaults__)
 
@@ -163,14 +172,20 @@ def _definition(compiled: CodeType, filename: str) -> _Definition:
     parts = list(_code_in(compiled))
     steps = [list(dis.get_instructions(each)) for each in parts]
     loaded = {step.argval for some in steps for step in some if step.opname in ("LOAD_GLOBAL", "LOAD_NAME")}
-    imports = []
+    texts = " ".join(text for each in parts for text in each.co_consts if isinstance(text, str))
+    queried = _IN_QUERY.findall(texts)
+    loaded.update(each.partition(".")[0] for each in queried)
+    imports, passed = [], set()
     for some in ([step for step in each if step.opname != "EXTENDED_ARG"] for each in steps):
+        whole = (step for step, following in pairwise(some) if following.opname not in ("LOAD_ATTR", "LOAD_METHOD"))
+        passed |= {step.argval for step in whole if step.opname in _LOADS}
         for level, members, step in zip(some, some[1:], some[2:], strict=False):
             if step.opname == "IMPORT_NAME":
                 name = "." * level.argval + step.argval
                 imports += [name, *(f"{name}{'.' * bool(step.argval)}{each}" for each in members.argval or ())]
     text = _source_of(compiled) or repr([(each.co_code, each.co_names, _constants(each)) for each in parts])
-    return _Definition(text, sorted(loaded), sorted({name for each in parts for name in each.co_names}), imports)
+    names = {name for each in parts for name in each.co_names}.union(*(each.split(".") for each in queried))
+    return _Definition(text, sorted(loaded), sorted(names), imports, passed)
 
 
 def _constants(compiled: CodeType) -> list[object]:

@@ -127,3 +127,22 @@ def test_the_version_is_the_same_in_every_process(load, tmp_path, monkeypatch):
     command = [sys.executable, "-c", f"{script}print(code.version_of(frame_job.report))"]
     printed = {subprocess.check_output(command, env={"PYTHONHASHSEED": seed}, text=True).strip() for seed in "12"}
     assert printed == {version_of(job.report)}
+
+
+@pytest.mark.parametrize(
+    ("setup", "body", "edit"),
+    [
+        ("FLOOR = 11", "loans.query('balance > @FLOOR')", ("11", "12")),
+        ("", "loans.query('rate > @frame_rates.SPARE')", ("0.75", "0.8")),
+        ("def spare(rates): return rates.SPARE", "spare(frame_rates)", ("0.75", "0.8")),
+        ("", "getattr(frame_rates, loans.name)", ("0.75", "0.8")),
+        ("BY_KIND = {'corp': frame_rates}", "BY_KIND[loans].SPARE", ("0.75", "0.8")),
+        ("INI = configparser.ConfigParser(); INI['rates'] = {'corp': 11}", "INI['rates']", ("11", "12")),
+        ("WEIGHTS = pandas.Series({11: 0.2, 7: 0.5})", "loans.map(WEIGHTS)", ("11", "12")),
+        ("SOLD = pandas.Index([*range(99), 1100, *range(99)])", "loans.drop(SOLD)", ("11", "12")),
+    ],
+)
+def test_a_value_counts_however_the_function_reaches_it(load, monkeypatch, setup, body, edit):
+    job = f"import configparser, pandas, frame_rates\n{setup}\ndef report(loans): return {body}"
+    monkeypatch.setitem(FILES, "frame_job", job)
+    assert version_of(load().report) == version_of(load().report) != version_of(load(*edit).report)
