@@ -4,6 +4,7 @@ Hops are linked by hash, so the same columns and rows give the same bytes, which
 """
 
 import sys
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -82,17 +83,32 @@ def as_arrow(frame: Any) -> Any:
 
     if (library := library_of(frame)) == "pandas":
         frame = frame.to_frame(name="value" if frame.name is None else frame.name) if frame.ndim == 1 else frame
-        # An index without a name only numbers the rows.
-        levels = [name for name in frame.index.names if name is not None and name not in frame.columns]
-        pairs = [*((name, frame.index.get_level_values(name)) for name in levels), *frame.items()]
+        pairs = [*((name, level) for name, level in _levels(frame.index) if name not in frame.columns), *frame.items()]
         names = ["_".join(filter(None, map(str, name if isinstance(name, tuple) else [name]))) for name, _ in pairs]
-        columns = [pyarrow.array(column, from_pandas=True) for _, column in pairs]
+        columns = [pyarrow.array(_with_labels(column), from_pandas=True) for _, column in pairs]
     else:
         table = _table_of(frame, library)
         names, columns = table.column_names, table.columns
     if len(set(names)) < len(names):
         raise ValueError("Two of the frame's columns have the same name.")
     return pyarrow.Table.from_arrays(list(map(_plain, columns)), names).combine_chunks()
+
+
+def _levels(index: Any) -> Iterator[tuple[Any, Any]]:
+    """Yields the levels of an index under the names that `reset_index` gives, unless they only number the rows."""
+    for number, name in enumerate(index.names):
+        level = index.get_level_values(number)
+        if name is not None:
+            yield name, level
+        elif not level.inferred_type.startswith(("integer", "mixed", "empty")):
+            yield "index" if index.nlevels == 1 else f"level_{number}", level
+
+
+def _with_labels(column: Any) -> Any:
+    """Returns pandas' periods and intervals as they are printed, such as 2026Q3, since SQL has no such types."""
+    if str(getattr(column.dtype, "categories", column).dtype).startswith(("period", "interval")):
+        return column.astype("category").map(str, na_action="ignore")
+    return column
 
 
 def _table_of(frame: Any, library: str) -> Any:

@@ -102,6 +102,16 @@ def test_a_frame_that_is_passed_through_stays_what_it_was(offline, copy):
     assert [list(mentions(each, "inputs")) for each in spooled(offline)] == [["loans"]] * 4
 
 
+def test_the_labels_of_groups_are_kept_even_if_they_are_periods_or_intervals_or_have_no_name(offline, copy):
+    days, grades = pandas.Series(pandas.to_datetime(["2026-09-30", None])), pandas.Series([1, None])
+    keys = [days.dt.to_period("Q").rename("quarter"), pandas.cut(grades, [0, 1]).rename("band"), grades.isna()]
+    copy(pandas.Series([5, 7]).groupby(keys, dropna=False).sum())
+    assert rows_of(offline, *snapshots(offline)) == [
+        {"quarter": "2026Q3", "band": "(0, 1]", "level_2": False, "value": 5},
+        {"quarter": None, "band": None, "level_2": True, "value": 7},
+    ]
+
+
 def test_the_same_rows_have_the_same_hash_however_they_are_held(offline, copy, tmp_path):
     (frame := LOANS.to_pandas()).to_parquet(tmp_path / "loans.parquet")
     for each in (
