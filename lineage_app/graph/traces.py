@@ -289,11 +289,8 @@ def _hop(run: Run, output_count: int) -> Hop:
         rule=Rule() if run.version.states_rule else UNSET,
     )
     if added := run.version.added_rule:
-        hop.sql, hop.dialect, hop.rule = (
-            added["sql"],
-            added["dialect"],
-            Rule(added["proposal_id"], added["approved_by"]),
-        )
+        hop.sql, hop.dialect = added["sql"], added["dialect"]
+        hop.rule = Rule(added["proposal_id"], added["approved_by"])
     return structs.replace(hop, engine="") if hop.rule else hop
 
 

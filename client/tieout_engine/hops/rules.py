@@ -11,9 +11,10 @@ from tieout_engine.checks.output import CLOSE, Comparison, Pairing
 from tieout_engine.hops.sql import SqlHop
 from tieout_engine.sql.blocks import ROWS
 from tieout_engine.sql.halves import Halves, roundings
-from tieout_engine.sql.parser import parse
+from tieout_engine.sql.parser import folded, parse
 from tieout_engine.sql.units import Measure
 from tieout_engine.tables.contents import Content
+from tieout_engine.tags import TagKey
 from tieout_engine.text import counted, quoted
 from tieout_engine.trace.weights import BackwardPass, Demand
 from tieout_engine.traces import Table
@@ -89,7 +90,13 @@ class RuleHop(SqlHop):
             if not (self.found.checks.get(Check.OUTPUT) is False and self._agrees_on_other_halves(space)):
                 raise
         assert self._table.hop
-        unstated = (name for n, name in enumerate(self.output.names) if n not in self.filled_by)
+        unstated = [name for n, name in enumerate(self.output.names) if n not in self.filled_by]
+        for name in unstated:
+            if any(folded(name) in source.tagged(TagKey.ROW_KEY) for source in self._rest[0]):
+                raise Unproven(
+                    f"The output has the key {quoted(name)} and the stated rule does not, so the two may have "
+                    "different rows with the same values. Add it to the rule."
+                )
         self.found.doubts |= dict.fromkeys(unstated, _UNSTATED)
         self.found.assumptions.insert(
             0,

@@ -164,7 +164,9 @@ class _Crossing:
                 # From the recorded snapshot itself, apart from anything that the tracer worked out.
                 content = walk.content(self.inputs[index])
                 for n, weights in each.items():
-                    self.entering[index, n] = weights.times(content.relation, n, content.types).totals(self.space)
+                    amounts = weights.times(content.relation, n, content.types)
+                    self.entering[index, n] = amounts.totals(self.space)
+                    backward.is_inexact |= amounts.is_inexact  # as decimals too long to multiply exactly are
         backward.is_inexact |= any(weights.is_inexact for weights in demand.values())
         self._check_sum()
         self.refused |= {cell: Verdict(Status.RECORDED, reason) for cell, reason in backward.stopped.items()}

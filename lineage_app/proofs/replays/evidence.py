@@ -28,7 +28,7 @@ def evidence_digest(trace: Trace, key: str, stamp_of: Stamps) -> str:
     carried = [] if hop.workbook else hop.carried  # a workbook's follow from its snapshot, once that is read
     logic = hop.sql, hop.dialect, hop.engine, hop.parameters, carried, hop.conflicts, hop.output_count, hop.items
     # A replay of SQL needs no key. What depends on `amount` tags is checked when its result is taken over.
-    keys = [] if hop.sql else [sorted(each.tagged(TagKey.ROW_KEY)) for each in tables_of(trace, key)]
+    keys = [] if hop.sql and not hop.rule else [sorted(each.tagged(TagKey.ROW_KEY)) for each in tables_of(trace, key)]
     records = list(map(stamp_of, hop.record_files))
     return digest_of(
         ENGINE, logic, (hop.started_at, hop.ended_at), tables, keys, records, bool(hop.rule), bool(hop.filters)

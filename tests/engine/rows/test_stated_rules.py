@@ -201,3 +201,20 @@ def test_thousands_of_loans_are_filtered_weighted_and_grouped(chain, code, kind,
     rule = BY_KIND.replace("(amount) AS value", f"({f'round({amount}, 2)' if places else amount}) AS amount")
     line = chain.line(TOTAL, code("coded", rule, weighted, rows, COLUMNS.replace("DECIMAL(18,2)", kind)))
     assert (line.status, len(line.rows or ())) == ("proven", 2000), line.why
+
+
+@pytest.mark.slow
+def test_a_rule_that_leaves_out_the_key_does_not_vouch_for_another_row_with_the_same_amount(chain, code):
+    rows = [(1, "home", None, "5.00"), (2, "sold", None, "5.00")]
+    coded = code("coded", "SELECT amount FROM loans WHERE kind = 'home'", lambda f: f[f.kind == "sold"], rows)
+    line = chain.line(TOTAL, coded)
+    assert (line.status, "has the key “id”" in line.why) == ("recorded", True)
+
+
+@pytest.mark.slow
+def test_decimals_that_python_divided_to_28_digits_are_proven(chain, code):
+    def monthly(loans):
+        return loans[["id"]].assign(amount=[Decimal(str(each)) / 12 for each in loans.amount])
+
+    line = chain.line(TOTAL, code("coded", "SELECT id, amount / 12 AS amount FROM loans", monthly, LOANS[2:5]))
+    assert (line.status, len(line.rows or ())) == ("proven", 3), line.why
