@@ -10,7 +10,7 @@ from lineage_app.accounts.roles import Ability
 from lineage_app.graph.models import Run
 from lineage_app.graph.traces import trace_of_run
 from lineage_app.proofs.rows.differences import Differences, masked_except, open_differences
-from lineage_app.proofs.rows.pii_in_rules import clear_against_rule
+from lineage_app.proofs.rows.pii_in_rules import RuleColumns
 from lineage_app.proofs.rows.trusted_queries import column_names
 from lineage_app.snapshots.queries import derived_file
 from reviews.examination.models import Study
@@ -46,13 +46,18 @@ class Trial(NamedTuple):
         return f"For {quoted(self.output)}: {found}"
 
     def differing_rows(self, reader: User) -> tuple[Sequence[str], Differences] | None:
-        """Returns the column names and the rows that disagree. Whoever may not see rows gets only their keys."""
+        """Returns the column names and the rows that disagree. Whoever may not see rows gets only their keys.
+
+        Of a rule that tests personal data, only a reader with a clearance gets any.
+        """
         if (digest := self.proof.verdict.differences) is None:
             return None
         names, hop = column_names(derived_file(digest, "differences")), self.trace.tables[self.key].hop
         assert hop
-        clear = clear_against_rule(self.trace, self.key, names[1:], only_keys=not reader.can(Ability.READ_ROWS))
-        shown, subject = masked_except(clear, names), {"run": hop.run_pk}
+        columns = RuleColumns(self.trace, self.key, names[1:])
+        if columns.tests_personal_data and not reader.can(Ability.UNMASK):
+            return None
+        shown, subject = masked_except(columns.clear_for(reader), names), {"run": hop.run_pk}
         return names, open_differences(digest, shown, subject, reader=reader, needs=Ability.FOLLOW_ITEMS)
 
 

@@ -14,7 +14,7 @@ from lineage_app.proofs.replays.evidence import Stamps, evidence_digest
 from lineage_app.proofs.replays.models import Occasion, Replay, Request, Standing
 from lineage_app.proofs.rows.differences import Differences, masked_except, open_differences
 from lineage_app.proofs.rows.pii_in_graph import personal_columns
-from lineage_app.proofs.rows.pii_in_rules import clear_against_rule
+from lineage_app.proofs.rows.pii_in_rules import RuleColumns
 from lineage_app.proofs.rows.trusted_queries import column_names
 from lineage_app.snapshots import store
 from lineage_app.snapshots.queries import derived_file
@@ -55,15 +55,15 @@ def differing_rows(replay: Replay, *, reader: User) -> tuple[Sequence[str], Diff
     datasets = {replay.dataset_id, *replay.run.outputs.values_list("dataset", flat=True)}
     masked = {name for dataset in datasets for name in personal_columns(dataset, names[1:])}
     is_added = replay.proof.is_of_rule and not replay.run.script_id
-    clear = _clear_against_added_rule(replay, names[1:]) if is_added else set(names) - masked
+    clear = _clear_against_added_rule(replay, names[1:], reader) if is_added else set(names) - masked
     return names, open_differences(digest, masked_except(clear, names), {"replay": replay.pk}, reader=reader)
 
 
-def _clear_against_added_rule(replay: Replay, names: Sequence[str]) -> set[str]:
+def _clear_against_added_rule(replay: Replay, names: Sequence[str], reader: User) -> set[str]:
     """Returns the columns that may be shown. None may once the rule has gone, since it could have taken any."""
     trace, key = trace_of_run(replay.run), f"out{replay.dataset_id}"
     is_same = key in trace.tables and evidence_digest(trace, key, store.stamps()) == replay.evidence_digest
-    return clear_against_rule(trace, key, names) if is_same else set()
+    return RuleColumns(trace, key, names).clear_for(reader) if is_same else set()
 
 
 def reusable_proofs(trace: Trace, stamp_of: Stamps | None = None) -> dict[str, HopProof]:

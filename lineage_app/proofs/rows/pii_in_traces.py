@@ -11,7 +11,7 @@ from lineage_app.graph.models import Dataset
 from lineage_app.graph.tags import metadata_of, metadata_of_each
 from tieout_engine import memory
 from tieout_engine.backends.base import LimitReached
-from tieout_engine.sql.lineage import column_lineage
+from tieout_engine.sql.lineage import Origin, column_lineage
 from tieout_engine.sql.parser import Relation, dialect_of, folded, parse
 from tieout_engine.tags import HeldTag, TagKey
 from tieout_engine.traces import Carried, Hop, Table, Trace
@@ -43,7 +43,7 @@ def with_inherited_pii(
             inputs = [(tables[read], columns_of(read) or ()) for read in reads]
             own = columns_of(key)
             if own and key in replayed and all(columns for _, columns in inputs):
-                clear = clear_in_sql(table, inputs, own) if table.hop.sql else _clear_in_code(table.hop, inputs, own)
+                clear = _clear_in_sql(table, inputs, own) if table.hop.sql else _clear_in_code(table.hop, inputs, own)
                 inherited = [name for name in own if folded(name) not in clear or name in replayed[key]]
             else:
                 inherited = [EVERY_COLUMN]
@@ -79,13 +79,10 @@ def with_pii(table: Table, columns: Iterable[str]) -> Table:
     return structs.replace(table, tags=[*table.tags, *added]) if added else table
 
 
-def clear_in_sql(
-    table: Table, inputs: Sequence[tuple[Table, Sequence[str]]], own: Sequence[str], *, counts_conditions: bool = False
-) -> set[str]:
-    """Returns the columns that are known to take no value from a personal one.
-
-    If it `counts_conditions`, they also have to be chosen by none, since a condition can spell a value out.
-    """
+def origins_in_sql(
+    table: Table, inputs: Sequence[tuple[Table, Sequence[str]]], own: Sequence[str]
+) -> dict[str, set[Origin]]:
+    """Returns the origins of each column by its folded name, or nothing unless all of them are known."""
     assert table.hop
     relations = [Relation(source.name, columns, other_names=source.other_names) for source, columns in inputs]
     dialect = dialect_of(table.hop.dialect, (source for source, _ in inputs), [table])
@@ -93,18 +90,20 @@ def clear_in_sql(
         with memory.limited():
             lineage = column_lineage(table.hop.sql, dialect, relations, [Relation(table.name, own)])
             if lineage.unknown or _takes_columns_unnamed(table.hop.sql, dialect):
-                return set()
+                return {}
     except LimitReached:
-        return set()
+        return {}
+    return {folded(name): origins for name, origins in lineage.columns[0].items()}
+
+
+def _clear_in_sql(table: Table, inputs: Sequence[tuple[Table, Sequence[str]]], own: Sequence[str]) -> set[str]:
+    """Returns the columns that are known to take no value from a personal one."""
     # An INSERT keeps the rows that were there, although it does not name them.
     earlier_states = [source for source, _ in inputs if source.dataset_key == table.dataset_key]
     return {
-        folded(name)
-        for name, origins in lineage.columns[0].items()
-        if not any(
-            (counts_conditions or each.role is None) and inputs[each.input][0].is_personal(each.column)
-            for each in origins
-        )
+        name
+        for name, origins in origins_in_sql(table, inputs, own).items()
+        if not any(each.role is None and inputs[each.input][0].is_personal(each.column) for each in origins)
         and not any(state.is_personal(name) for state in earlier_states)
     }
 

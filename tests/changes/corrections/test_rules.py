@@ -5,6 +5,7 @@ import re
 
 import pytest
 
+from lineage_app.accounts.models import User
 from lineage_app.graph.models import Run, TransformVersion
 from lineage_app.ingest.actions import queue_everything_again
 from lineage_app.journal.models import Entry
@@ -196,11 +197,22 @@ def test_a_rule_cannot_unmask_personal_data(bank, desk, people, kind):
     filed(bank, does=does, source=bank.source(pii="account"))
     rule = f"SELECT id, {kind} AS kind, amount, '' AS holder FROM entries"
     desk.decide(proposal := add_rule(people, rule)["id"])
+    User.objects.filter(username="preparer").update(is_cleared=True)
     run, replay = code_run(), code_run().replays.latest("pk").get_absolute_url()
     for address in (f"/runs/{run.pk}/rule?proposal={proposal}", replay):
         assert {(row[2], row[4]) for row in shown(people.preparer, address)} == {(MASK, MASK)}
     desk.decide(proposal, "revoke")
     assert {cell for row in shown(people.preparer, replay) for cell in row[1:]} == {MASK}
+
+
+def test_a_trial_spells_out_no_amount_in_a_key_and_no_personal_data_in_its_choice_of_rows(bank, people):
+    filed(bank, source=bank.source(pii="account"))
+    made_up = "SELECT v.id, kind, amount FROM entries JOIN (VALUES ('30.25', 30.25)) v(id, n) ON n = amount"
+    for rule in (made_up, f"{KEPT} UNION ALL {made_up}"):
+        assert {row[3] for row in shown(people.engineer, tried(people.engineer, rule))} == {MASK}
+    probe = KEPT.replace("kind,", "CASE WHEN account = 'a' THEN '' ELSE kind END AS kind,")
+    page = people.engineer.browser.get(tried(people.engineer, probe)).text
+    assert ("only for readers with a clearance" in page, "<tbody" in page) == (True, False)
 
 
 def test_a_rule_that_cannot_be_compared_is_refused_with_the_cause(bank, people):
