@@ -89,6 +89,8 @@ class Cells:
     filtered: list[range] = field(default_factory=list)
     # Cells that look typed, and that something other than a formula of their own has filled.
     filled: list[tuple[Area, CellFaultKind]] = field(default_factory=list)
+    # The formulas that each fill many cells, at the first of those. They are logic, though they are never calculated.
+    arrays: list[Block] = field(default_factory=list)
     # Of a sheet that Tieout added: the cell whose formula it is a part of.
     host: Area | None = None
 

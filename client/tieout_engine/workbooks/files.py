@@ -1,5 +1,6 @@
 """Tells a workbook from other files, and refuses one that cannot be opened, without unpacking any of it."""
 
+import io
 import zipfile
 from pathlib import Path
 
@@ -12,6 +13,15 @@ WORKBOOK_PART = "xl/workbook.xml"
 # Excel wraps a workbook with a password in the container of its older format.
 _ZIP, _CONTAINER = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
 _ENCRYPTED = "EncryptedPackage".encode("utf-16-le")
+
+
+class _ShortReads(io.FileIO):
+    """Refuses a huge list of parts, which ZipFile reads in one go and holds at many times its size."""
+
+    def read(self, size: int | None = -1, /) -> bytes:
+        if size and size > 500 * MAX_PARTS:
+            raise oversized(f"have {MAX_PARTS:,} parts")
+        return super().read(size)
 
 
 def is_workbook(path: Path) -> bool:
@@ -28,7 +38,7 @@ def check_workbook(path: Path) -> None:
             file.seek(max(path.stat().st_size - MB, 0))
             raise protected() if _ENCRYPTED in start + file.read() else _older_format()
     try:
-        with zipfile.ZipFile(path) as archive:
+        with _ShortReads(path) as listing, zipfile.ZipFile(listing) as archive:
             parts = archive.infolist()
     except (zipfile.BadZipFile, NotImplementedError, ValueError) as error:
         raise damaged() from error

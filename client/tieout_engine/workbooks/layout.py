@@ -127,7 +127,9 @@ def _data_sheet(book: Book, header: Area, index: int) -> DataSheet:
             shapes[shape_of(book, block)] += min(block.bottom, data.last) - max(block.top, header.top + 1) + 1
         for shape, count in shapes.most_common(1):
             if column in header.columns or 2 * count > max(len(data.rows), 2):
-                data.helpers[column] = title(column), shape
+                # The logic tells columns apart by name.
+                is_taken = title(column) in map(data.name_of, [*data.pasted, *data.helpers])
+                data.helpers[column] = title(column) + f" ({letters(column)})" * is_taken, shape
     return data
 
 

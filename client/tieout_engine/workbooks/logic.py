@@ -8,6 +8,7 @@ from datetime import date
 from tieout_engine.digests import digest_of
 from tieout_engine.workbooks.addresses import LAST_COLUMN, LAST_ROW, Area, letters, on_sheet
 from tieout_engine.workbooks.book import Block, Book, Value
+from tieout_engine.workbooks.dependence import refs_read
 from tieout_engine.workbooks.layout import DataSheet, Layout
 from tieout_engine.workbooks.parsing import defined_names, tree_of
 from tieout_engine.workbooks.shapes import Logic
@@ -91,7 +92,8 @@ def logic_of(book: Book, layout: Layout, inputs: Sequence[Sequence[str]], period
     places, day, entries = Places(book, layout), day_in(period), dict[str, str]()
     names, sheets = defined_names(book), range(len(book.sheet_names))
     blocks = [each for sheet in sheets for each in book.blocks_in(Area(sheet, 1, 1, LAST_ROW, LAST_COLUMN))]
-    read = {ref.over(0, each.lanes[-1]) for each in blocks for ref in refs_in(tree_of(book, each))}
+    blocks += [each for sheet in sheets for each in book[sheet].arrays]
+    read = {ref.over(0, each.lanes[-1]) for each in blocks for ref in refs_read(tree_of(book, each))}
     read |= {ref.area for node in names.values() for ref in refs_in(node)}
     found = [entry for block in blocks for entry in _formulas(places, block)]
     found += [entry for sheet in sheets for entry in _typed(places, sheet, read, day)]
@@ -100,6 +102,7 @@ def logic_of(book: Book, layout: Layout, inputs: Sequence[Sequence[str]], period
         entries[place] = text if known == text else f"{known} | {text}"  # two columns can have one header
     entries |= {f"name {name}": f"={written(node, places.of_ref)}" for name, node in names.items()}
     entries |= _hidden_rows(book, blocks)
+    entries |= {"dates count from": "1904"} if book.counts_from_1904 else {}
     if day:
         dates = re.compile(rf"(?<![\d/])({'|'.join(map(re.escape, spellings(day)))})(?!\d)")
         entries = {place: dates.sub(_PERIOD, text) for place, text in entries.items()}

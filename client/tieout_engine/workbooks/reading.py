@@ -210,6 +210,7 @@ class _Formulas:
             area = _area(formula.attrib["ref"], self.sheet)
             if kind == "dataTable" or not area.is_cell:
                 self.cells.filled.append((area, CellFaultKind.NOT_FOLLOWED))
+                self.cells.arrays += [Block(self.sheet, column, row, row, text, at, is_array=True)] if text else []
                 return False
         if text and number:
             self.shared[number] = text, at

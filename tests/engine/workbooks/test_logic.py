@@ -1,5 +1,6 @@
 """A workbook's logic is the same whatever rows it holds, and can be run on others."""
 
+import zipfile
 from decimal import Decimal
 
 import pytest
@@ -20,11 +21,15 @@ from tests.engine.workbooks.books import (
 )
 from tests.support import proofs, tables
 from tieout_engine.backends.base import Limits
-from tieout_engine.errors import BadInput
+from tieout_engine.errors import BadInput, TooLarge
 from tieout_engine.hops.single_hop import read_cells, run_hop
 from tieout_engine.tables.cells import Cell
 from tieout_engine.traces import Hop, Read, Workbook
 from tieout_engine.workbooks import questions
+from tieout_engine.workbooks.files import check_workbook
+from tieout_engine.workbooks.layout import layout_of
+from tieout_engine.workbooks.logic import logic_of
+from tieout_engine.workbooks.reading import read_book
 
 HELPERS = {"weighted": "=C#*VLOOKUP(B#,rates!$A$1:$B$3,2,FALSE)"}
 
@@ -57,6 +62,32 @@ def test_next_quarters_longer_sheet_has_the_same_logic(tmp_path):
     assert first.entries["form!E1"] == "$reporting_date"
     assert logic(report(tmp_path, some_loans(75), top=3, day=46387), {"reporting_date": "2026-12-31"}) == first
     assert logic(report(tmp_path, kind="mort")).digest != first.digest
+
+
+# Each writes one of two workbooks, which give different outputs.
+CHANGES = {
+    "a helper with a pasted column's header": lambda book, data, form, n: form.write("B1", f"=SUM(loans!{'CF'[n]}:{'CF'[n]})"),
+    "a rate that SUMIF reaches unasked": lambda book, data, form, n: (data.write_column("J2", [1, 2 + n]), form.write("B1", '=SUMIF(rates!A1:A2,"retail",loans!J2)')),
+    "a formula for many cells": lambda book, data, form, n: form.write_array_formula("B1:B3", f"{{=rates!B1:B3*{2 + n}}}"),
+    "the day from which dates count": lambda book, data, form, n: setattr(book, "date_1904", bool(n)),
+}  # fmt: skip
+
+
+@pytest.mark.parametrize("name", CHANGES)
+def test_a_change_that_is_easy_to_miss_is_another_logic(tmp_path, name):
+    def digest(n):
+        book = read_book(write(tmp_path, {}, helpers={"amount": "=C#*2"}, also=lambda *parts: CHANGES[name](*parts, n)))
+        return logic_of(book, layout_of(book, [["loans"]], {}), [["loans"]], "").digest
+
+    assert digest(0) != digest(1)
+
+
+def test_a_huge_list_of_parts_is_refused_unread(tmp_path):
+    with zipfile.ZipFile(path := tmp_path / "parts.xlsx", "w") as archive:
+        for n in range(100):
+            archive.writestr(str(n) * 30_000, "")
+    with pytest.raises(TooLarge, match="10,000 parts"):
+        check_workbook(path)
 
 
 @pytest.mark.slow
