@@ -34,7 +34,7 @@ def cells_at(line: FiledLine, key: str, progress: Progress) -> Outcome:
     assert table.hop.workbook
     trace = tagged(line, reads := [read.table for read in table.hop.reads])
     names = [Name(trace.tables[each].namespace, trace.tables[each].name) for each in reads]
-    use = WorkbookUse.of(table.hop.workbook.snapshot, names, table.hop.parameters)
+    use = WorkbookUse.of(table.hop.workbook.snapshot, names, table.hop.parameters, table.fields)
     if not store.is_intact(use.snapshot):
         raise Unproven("The workbook is missing from the store, or damaged. Upload it again.")
     try:

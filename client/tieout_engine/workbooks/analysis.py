@@ -14,7 +14,7 @@ from tieout_engine.sql.units import Unit
 from tieout_engine.text import counted, quoted
 from tieout_engine.workbooks import faults, nudge
 from tieout_engine.workbooks.addresses import Area
-from tieout_engine.workbooks.book import Book
+from tieout_engine.workbooks.book import Book, Value
 from tieout_engine.workbooks.calculation import Calculation
 from tieout_engine.workbooks.dependence import Precedents
 from tieout_engine.workbooks.faults import Kind, mark
@@ -51,6 +51,7 @@ class _Analyst:
         self.marks = [each for sheet in self.pasted.values() for each in sheet.faults()]
         self.marks += faults.review(self.places, self.areas)
         lower(book)
+        self.marks += faults.never_calculated(book, self.areas)
         self.calculation, self.measures = Calculation(book), Measures(self.places, self.pasted)
         self.calculation.load(self.areas)  # with the cells that a SUBTOTAL passes over, whose values are checked too
         self.calculation.calculate()
@@ -82,10 +83,13 @@ class _Analyst:
     def _output(self, name: str, cell: Area) -> tuple[Output, list[Traced]]:
         book, behind = self.book, self.behind[name]
         found = list(dict.fromkeys(fault for area in behind for fault in self.marks_in(area)))
-        [value], saved, block = self.calculation.values_in(cell), book.value(*cell[:3]), book.block_at(*cell[:3])
-        is_stale = block and not self.run.is_what_if and faults.differs(saved, value, self.noise)
-        if block and is_stale and all(each.constant for each in found):
+        [value], block = self.calculation.values_in(cell), book.block_at(*cell[:3])
+        is_sound = all(each.constant for each in found)
+        is_traced = type(value) is float and all(each.constant or each.kind in _STILL_TRACED for each in found)
+        parts = trace(self.splitter, cell) if is_traced else []
+        if block and is_sound and self._is_stale(cell, value, parts):
             found.append(mark(book, cell, *faults.stale(self.calculation, block, cell.top)).fault)
+            is_sound = False
         reads = {
             (each.data.input, number)
             for area in behind
@@ -94,9 +98,6 @@ class _Analyst:
             if column in area.columns
         }
         output = Output(replace(self.measures.of_area(cell), home=None), sorted(reads))
-        is_sound = all(each.constant for each in found)
-        is_traced = type(value) is float and all(each.constant or each.kind in _STILL_TRACED for each in found)
-        parts = trace(self.splitter, cell) if is_traced else []
         rest = [each for part in parts for each in part.terms.rest]
         stops = [each for each in rest if is_sound and isinstance(each, CellFault)]
         typed = {each.name: each for each in rest if isinstance(each, Typed)}
@@ -123,6 +124,11 @@ class _Analyst:
         )
         output.zero = self.places.of(cell) if output.measure.unit is Unit.NOTHING else ""
         return output, parts
+
+    def _is_stale(self, cell: Area, value: Value, parts: list[Traced]) -> bool:
+        """Compares an output more closely than other cells. A ratio, or an amount in millions, has far less noise."""
+        noise = min(self.noise, 1e-9 * (parts[0].terms.gross + 1)) if parts else self.noise
+        return not self.run.is_what_if and faults.differs(self.book.value(*cell[:3]), value, noise, share=3e-14)
 
     def _assumed(self, behind: list[Area]) -> Iterator[str]:
         for sheet in sorted({each.sheet for each in behind} & self.pasted.keys()):

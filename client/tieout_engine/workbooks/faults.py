@@ -64,15 +64,20 @@ def review(places: Places, areas: Iterable[Area]) -> Iterator[Mark]:
             yield from (each for column in data.helpers for each in _gaps_in_helper(places, data, column))
     lone = {Area.cell(each.sheet, row, n) for each in areas for row, n in _typed_by_formulas(book, each)}
     for block in dict.fromkeys(block for each in areas for block in book.blocks_in(each)):
-        if foreign := foreign_in(book, tree_of(book, block)):
-            predicate = _FOREIGN[foreign.kind].format(quoted(foreign.text))
-            yield from marks(book, block.area, range(block.top, block.bottom + 1), foreign.kind, predicate)
         yield from _short_ranges(places, block)
         lone.update(map(block.cell, block.lanes) if len(block.lanes) <= MAX_REPEATS else ())
     for cell in sorted(lone):
         data = places.layout.get(cell.sheet)
         if not (data and data.name_of(cell.left) and cell.top in data.rows) and _is_odd(book, cell):
             yield _odd(places, cell)
+
+
+def never_calculated(book: Book, areas: Iterable[Area]) -> Iterator[Mark]:
+    """Yields the formulas that keep the values that they saved. Lowering adds to them, so it has to come first."""
+    for block in dict.fromkeys(block for each in areas for block in book.blocks_in(each)):
+        if foreign := foreign_in(book, tree_of(book, block)):
+            predicate = _FOREIGN[foreign.kind].format(quoted(foreign.text))
+            yield from marks(book, block.area, range(block.top, block.bottom + 1), foreign.kind, predicate)
 
 
 def _odd(places: Places, cell: Area) -> Mark:
@@ -130,13 +135,15 @@ def _short_ranges(places: Places, block: Block) -> Iterator[Mark]:
     is_helper = own is not None and own.is_filled_down(book, block)
     for ref in dict.fromkeys(refs_in(tree)):
         data, whole = places.layout.get(ref.area.sheet), ref.over(0, block.lanes[-1])
-        if not data or not any(data.name_of(n) and whole.overlaps(data.column(n)) for n in book.columns_in(whole)):
+        if not data:
+            yield from _short_of_a_copy(places, block, ref)
+            continue
+        if not any(data.name_of(n) and whole.overlaps(data.column(n)) for n in book.columns_in(whole)):
             continue
         if is_helper and data is own and (ref.moves[0] or ref.moves[2]):  # its own row, or a running total
             continue
         # Formulas that copy the data row by row, on another sheet, have to go as far as it does.
-        is_copy = ref.area.is_cell and ref.moves[0] and 2 * len(block.lanes) > max(len(data.rows), 2 * MAX_NAMED)
-        spans = [whole if is_copy else ref.at(lane) for lane in block.lanes]
+        spans = [whole if _is_copy(block, ref, data) else ref.at(lane) for lane in block.lanes]
         short = [n for n, each in enumerate(spans) if each.bottom > each.top and _misses(each, data)]
         if short:
             predicate = (
@@ -150,6 +157,29 @@ def _short_ranges(places: Places, block: Block) -> Iterator[Mark]:
             if len(starts) > len({sheet for sheet, _ in starts}):
                 predicate = f"gives {node.name} ranges that start on different rows, so it pairs each row with another."
                 yield from marks(book, block.area, range(block.top, block.bottom + 1), Kind.SHORT_RANGE, predicate)
+
+
+def _is_copy(block: Block, ref: Ref, data: DataSheet) -> bool:
+    """Returns whether a formula is filled down along the data's rows, by a reference to them."""
+    return ref.area.is_cell and ref.moves[0] and 2 * len(block.lanes) > max(len(data.rows), 2 * MAX_NAMED)
+
+
+def _short_of_a_copy(places: Places, block: Block, ref: Ref) -> Iterator[Mark]:
+    """Yields a fault for a range that takes in most of the formulas that copy the data's rows, and not all."""
+    book, area = places.book, ref.at(0)
+    is_running_total = len(block.lanes) > MAX_NAMED and (ref.moves[0] or ref.moves[2])
+    for copy in () if area.size[0] <= MAX_NAMED or is_running_total else book.blocks_in(area):
+        first, last = max(area.top - copy.top, 0), min(area.bottom, copy.bottom) - copy.top
+        tree = tree_of(book, copy)
+        # A sum for each row of a mapping is a form, whose sections have their own totals.
+        if last - first == copy.lanes[-1] or any(isinstance(n, Call) and "SUM" in n.name for n in nodes_in(tree)):
+            continue
+        read = ((each, data) for each in refs_in(tree) if (data := places.layout.get(each.area.sheet)))
+        copied_rows = ((each.over(first, last), data) for each, data in read if _is_copy(copy, each, data))
+        if any(_misses(rows, data) and 2 * rows.size[0] > len(data.rows) for rows, data in copied_rows):
+            predicate = f"reads {quoted(book.address(area))}, and the data's rows are in "
+            predicate += f"{quoted(book.address(copy.area))}. Extend the range over all of them."
+            yield mark(book, block.area, Kind.SHORT_RANGE, predicate)
 
 
 def totals_among(places: Places, sheet: int, column: int, rows: Sequence[int]) -> Iterator[CellFault]:
@@ -180,9 +210,9 @@ def _side_by_side(function: Call) -> Iterator[Ref]:
             yield from _side_by_side(each)
 
 
-def differs(saved: Value, calculated: Value, noise: float) -> bool:
+def differs(saved: Value, calculated: Value, noise: float, share: float = 1e-12) -> bool:
     if type(saved) is float and type(calculated) is float:
-        return abs(saved - calculated) > noise + 1e-12 * abs(calculated)
+        return abs(saved - calculated) > noise + share * abs(calculated)
     if isinstance(saved, Error) or isinstance(calculated, Error):
         return type(saved) is not type(calculated)
     return saved != calculated and bool(saved or calculated)

@@ -9,7 +9,7 @@ from itertools import pairwise
 from tieout_engine.workbooks.addresses import LAST_COLUMN, LAST_ROW, Area
 from tieout_engine.workbooks.book import Block, Book, Cells, Value
 from tieout_engine.workbooks.dependence import sized_as
-from tieout_engine.workbooks.functions import BY_ELEMENT, takes_one_value
+from tieout_engine.workbooks.functions import BY_ELEMENT, foreign_in, takes_one_value
 from tieout_engine.workbooks.parsing import tree_of
 from tieout_engine.workbooks.shapes import CellFaultKind
 from tieout_engine.workbooks.trees import (
@@ -32,6 +32,10 @@ _SUBTOTALS = {"1": "AVERAGE", "2": "COUNT", "3": "COUNTA", "4": "MAX", "5": "MIN
 
 class _DiffersByLane(Exception):
     """Each of the block's cells has to be rewritten on its own."""
+
+
+class _CannotBeRewritten(Exception):
+    """Names the piece that keeps the block from being calculated."""
 
 
 def lower(book: Book) -> None:
@@ -73,8 +77,12 @@ class _Lowering:
 
     def of(self, block: Block) -> list[Block]:
         tree, self.block = tree_of(self.book, block), block
+        if foreign_in(self.book, tree):
+            return [block]
         try:
             block.tree = self._node(tree, block.is_array)
+        except _CannotBeRewritten as piece:
+            block.tree = Foreign(CellFaultKind.NOT_FOLLOWED, str(piece))
         except _DiffersByLane:
             rows = ((block.top + lane, in_lane(tree, lane)) for lane in block.lanes)
             cells = (Block(block.sheet, block.column, n, n, block.text, (0, 0), block.is_array, own) for n, own in rows)
@@ -135,7 +143,7 @@ class _Lowering:
             return self.added[fixed]
         self.room -= rows * columns
         if self.room < 0 or len(self.added) > MAX_ADDED_SHEETS:
-            return Foreign(CellFaultKind.NOT_FOLLOWED, f"{function.name} over so many cells")
+            raise _CannotBeRewritten(f"{function.name} over so many cells")
         cells, sheet = Cells(), len(self.book.sheet_names)
         for column in range(columns):
             args = (
@@ -155,7 +163,7 @@ class _Lowering:
     def _subtotalled(self, node: Node, *, is_hidden_too: bool) -> list[Node]:
         """Returns the parts of a range that SUBTOTAL takes in. It leaves out filtered rows and other subtotals."""
         if not isinstance(node, Ref):
-            return [Foreign(CellFaultKind.NOT_FOLLOWED, "SUBTOTAL of something other than a range")]
+            raise _CannotBeRewritten("SUBTOTAL of something other than a range")
         area, cells = node.over(0, self.block.lanes[-1]), self.book[node.area.sheet]
         hidden = {row for row in cells.hidden if is_hidden_too or any(row in each for each in cells.filtered)}
         nested = [each for each in self.book.blocks_in(area) if "SUBTOTAL(" in each.text.upper()]

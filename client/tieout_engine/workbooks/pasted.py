@@ -20,6 +20,8 @@ from tieout_engine.workbooks.shapes import CellFault
 
 Row = tuple[Any, ...]
 _ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d([ T][\d:.]+)?")
+# Text that any way of pasting would make a number of, if it made one of the rest of its column.
+_CONVERTED = re.compile(rf"-?(0|[1-9]\d{{0,14}})(\.\d+)?|{_ISO_DATE.pattern}")
 # Beyond this many rows without a match, it is not worth finding out which of them were edited.
 _MAX_COMPARED = 1000
 
@@ -129,6 +131,10 @@ class Pasted:
             for row, (held, recorded) in pairs.items()
             if held != recorded and not self._is_same(held, recorded, kind)
         }
+        types = {type(row[n]) for row in self.rows.values()} - {type(None)}
+        if bool in types and types != {bool}:  # to Python, TRUE is 1; to Excel, it is neither that nor "TRUE"
+            both = ((row, self.rows[row][n], self.recorded[origin][n]) for row, origin in self.origins.items())
+            edited |= {row for row, held, recorded in both if type(recorded) not in (type(held), str)}
         yield from marks(
             book, area, sorted(edited), Kind.ROW_EDITED, "differs from the input's snapshot. Paste it again."
         )
@@ -136,8 +142,11 @@ class Pasted:
         predicate = "has a formula in place of the value that was pasted."
         yield from marks(book, area, (row for row in formulas if row in self.data.rows), Kind.ROW_EDITED, predicate)
         as_text = [row for row, (held, _) in pairs.items() if type(held) is str and row not in edited]
+        if kind == "other" and {str, float} <= types:  # the input has them all as text, as a CSV does
+            texts = ((number, row[n]) for number, row in self.rows.items() if type(row[n]) is str)
+            as_text = [row for row, text in texts if _CONVERTED.fullmatch(text) and row not in edited]
         # A column of codes may be text throughout. If a formula adds it up, the tracer will say so.
-        if kind == "decimal" or (kind != "other" and any(type(row[n]) is float for row in self.rows.values())):
+        if kind == "decimal" or float in types:
             yield from marks(book, area, as_text, Kind.NUMBER_AS_TEXT, AS_TEXT)
 
 

@@ -7,6 +7,7 @@ from tieout_engine.workbooks.addresses import LAST_ROW, Area
 from tieout_engine.workbooks.book import Block, Book, Value, as_output
 from tieout_engine.workbooks.calculation import NOT_AVAILABLE, Calculation
 from tieout_engine.workbooks.dependence import Precedents
+from tieout_engine.workbooks.faults import never_calculated
 from tieout_engine.workbooks.functions import foreign_in
 from tieout_engine.workbooks.layout import DataSheet, Layout
 from tieout_engine.workbooks.logic import MAX_REPEATS, day_in, spellings
@@ -22,6 +23,8 @@ def outputs_on(book: Book, layout: Layout, run: Run) -> Outputs:
     """Returns each output's value. It is #N/A for one that rests on something that cannot be run again."""
     cells, lost = paste_inputs(book, layout, run)
     lower(book)
+    precedents = Precedents(book)
+    lost |= {name for name, cell in cells.items() if any(never_calculated(book, precedents.behind([cell])))}
     (calculation := Calculation(book)).load(cells.values())
     calculation.calculate()
     return {

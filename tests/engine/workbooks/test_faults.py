@@ -6,6 +6,7 @@ import pytest
 from msgspec import structs
 
 from tests.engine.workbooks.books import LOANS, proved, rows_of, source, trace_of, write
+from tests.support import tables
 from tieout_engine.traces import Declared
 from tieout_engine.workbooks import nudge
 from tieout_engine.workbooks.addresses import Area
@@ -35,12 +36,14 @@ PLANTED = {
     "odd_neighbour": ("=SUM(E1:E3)", TOTAL + sum(rows_of(lambda x: x.kind == "retail").values()), "odd_formula", "form!E2"),
     "as_text": (f"={ALL}+SUM(G1:G2)", TOTAL, "number_as_text", "form!G1"),
     "short": ("=SUM(loans!C2:C60)", TOTAL - LOANS[-1].amount, "short_range", None),
+    "short_of_a_copy": ("=SUM(J2:J60)", TOTAL - LOANS[-1].amount, "short_range", None),
     "out_of_line": ('=SUMIFS(loans!C2:C62,loans!B1:B61,"x")', 0, "short_range", None),
     "stale": (f"={ALL}", TOTAL + 1, "stale_value", None),
     "stale_behind": ("=G5*2", 2, "stale_value", "form!G5"),
     "volatile": (f"={ALL}*(TODAY()>0)", TOTAL, "volatile", None),
     "linked": (f"={ALL}+'[1]Other'!A1", TOTAL, "external_link", None),
     "unknown": (f"=ADJUST({ALL})", TOTAL, "not_followed", None),
+    "not_calculated": (f"={ALL}*IF(G11=2,1,0)", TOTAL, "not_followed", "form!G11"),
     "not_linear": (f"=SQRT({ALL}*{ALL})", TOTAL, "not_followed", None),
     "circular": ("=G7+1", 1, "not_followed", None),
     "ratio_added": (f"={ALL}+G9", TOTAL + 12, "not_followed", None),
@@ -58,6 +61,8 @@ def plant(book, data, form):
     form.write_formula("G5", f"={ALL}", value=1)
     form.write("G7", "=circular")
     form.write("G9", f"=12*{ALL}/{ALL}")
+    form.write_formula("G11", "=SUBTOTAL(9,INDEX(loans!E2:E61,0,1))", value=2)
+    form.write_column("J2", [f"=loans!C{row}*1" for row in range(2, 62)])
 
 
 @pytest.fixture(scope="module")
@@ -113,6 +118,40 @@ def test_pasted_rows_have_to_be_the_snapshots(tmp_path, pasted, kind, cell):
     path = write(tmp_path, {"value": ("=SUM(loans!C:C)", sum(each.amount for each in pasted))}, loans=pasted)
     [line] = proved(trace_of(path, source(tmp_path)), ["value"]).values()
     assert (line.status, [(each.kind, each.cell) for each in line.hop.faults]) == ("broken", [(kind, cell)])
+
+
+@pytest.mark.slow
+def test_the_size_of_the_book_hides_no_stale_cent_or_ratio(tmp_path):
+    loans = [each._replace(amount=each.amount * 10**7 + Decimal("0.01")) for each in LOANS]
+    total = sum(each.amount for each in loans)
+    outputs = {
+        "fresh": (f"={ALL}", total),
+        "cent": (f"={ALL}", total + Decimal("0.01")),
+        "ratio": (f"=loans!C2/{ALL}", loans[0].amount / total + Decimal("0.002")),
+        "millions": (f"={ALL}/1000000", total / 10**6 + Decimal("0.003")),
+    }
+    lines = proved(trace_of(write(tmp_path, outputs, loans=loans), source(tmp_path, loans)), list(outputs))
+    assert [[fault.kind for fault in each.hop.faults] for each in lines.values()] == [[], *[["stale_value"]] * 3]
+
+
+@pytest.mark.slow
+def test_a_value_of_another_type_than_its_column_is_named(tmp_path):
+    rows = [(n, str(90 + n), True, f"0{n}" if n % 2 else str(n), 100) for n in range(1, 6)]
+    columns = "id INT, days TEXT, flag BOOLEAN, code TEXT, amount DECIMAL(9,2)"
+    late = tables.from_rows(tmp_path, "late", columns, rows, tags={"row_key": "id", "amount": "amount"})
+
+    def paste(book, data, form):
+        (sheet := book.add_worksheet("late")).write_row(0, 0, ["id", "days", "flag", "code", "amount"])
+        for n, days, flag, code, amount in rows:
+            sheet.write_row(
+                n, 0, [n, days if n == 2 else int(days), 1 if n == 3 else flag, code if n % 2 else n, amount]
+            )
+
+    tests = {"days": 'B:B,">90"', "flag": "C:C,TRUE", "code": 'D:D,"<>2"'}
+    outputs = {name: (f"=SUMIFS(late!E:E,late!{test})", 400) for name, test in tests.items()}
+    lines = proved(trace_of(write(tmp_path, outputs, also=paste), late), list(outputs))
+    faults = [[(fault.kind, fault.cell) for fault in each.hop.faults] for each in lines.values()]
+    assert faults == [[("number_as_text", "late!B3")], [("row_edited", "late!C4")], []]
 
 
 def test_the_nudge_check_refuses_weights_that_only_add_up(tmp_path):
