@@ -155,6 +155,8 @@ class Splitter:
             terms.data[sheet, column, row] = terms.data.get((sheet, column, row), 0) + weight
         elif self.book.block_at(sheet, row, column):
             _add(terms.inner, Area.cell(sheet, row, column), weight)
+        elif pasted and pasted.data.holds(row, column):
+            return  # a row that was added has a fault of its own, and is no constant to declare
         elif amount := _number(value):
             cell = Area.cell(sheet, row, column)
             _add(terms.rest, Typed(self.places.of(cell), self.book.address(cell)), weight * amount)
