@@ -5,6 +5,7 @@ from bisect import bisect_left
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from datetime import date, datetime, timedelta
+from operator import attrgetter
 from typing import NamedTuple
 
 from tieout_engine.workbooks.addresses import Area, on_sheet
@@ -13,6 +14,7 @@ from tieout_engine.workbooks.trees import Node
 
 # Day 0 of Excel's dates, and how much later it is in a workbook that counts from 1904.
 EPOCH, DAYS_TO_1904 = date(1899, 12, 30), 1462
+_BOTTOM = attrgetter("bottom")
 _NUMBER = re.compile(r"\s*(\(?)([+-]?)\$?((?:\d[\d,]*\.?\d*|\.\d+)(?:[eE][+-]?\d{1,2})?)\)?\s*")
 
 
@@ -149,13 +151,15 @@ class Book:
     def blocks_in(self, area: Area) -> Iterator[Block]:
         for column in self.columns_in(area):
             blocks = self[area.sheet].blocks.get(column, [])
-            for n in range(bisect_left(blocks, area.top, key=lambda each: each.bottom), len(blocks)):
+            for n in range(bisect_left(blocks, area.top, key=_BOTTOM), len(blocks)):
                 if blocks[n].top > area.bottom:
                     break
                 yield blocks[n]
 
     def block_at(self, sheet: int, row: int, column: int) -> Block | None:
-        return next(self.blocks_in(Area.cell(sheet, row, column)), None)
+        blocks = self[sheet].blocks.get(column, [])
+        n = bisect_left(blocks, row, key=_BOTTOM)
+        return blocks[n] if n < len(blocks) and blocks[n].top <= row else None
 
     def typed_in(self, area: Area) -> Iterator[tuple[int, int, Value]]:
         """Yields the row, the column and the value of each cell that has a value and no formula."""

@@ -29,7 +29,7 @@ class Calculation:
     def __init__(self, book: Book) -> None:
         settings = formualizer.EvaluationConfig()
         settings.enable_parallel, settings.date_system = False, "1904" if book.counts_from_1904 else "1900"
-        mode = formualizer.WorkbookMode.Ephemeral
+        mode = formualizer.WorkbookMode.Interactive  # it then takes in formulas together, several times as fast
         config = formualizer.WorkbookConfig(mode=mode, eval_config=settings, enable_changelog=False)
         self.book, self.library = book, formualizer.Workbook(config=config)
         self.library.set_temporal_egress("serial")
@@ -50,7 +50,7 @@ class Calculation:
             sheet, own = area.sheet, area._replace(sheet=max(area.sheet, twin(area.sheet)))
             self.library.add_sheet(_name(sheet))
             for column in self.book.columns_in(own):
-                if self._is_new((sheet, column)):
+                if (sheet, column) not in self._seen:
                     self.set_typed(sheet, column, self.book[own.sheet].values[column])
             for block in self.book.blocks_in(own):
                 tree = tree_of(self.book, block)
@@ -58,27 +58,24 @@ class Calculation:
                     formulas.append((sheet, block, tree := tree if sheet >= 0 else in_twin(tree)))
                     waiting += [ref.over(0, block.lanes[-1]) for ref in refs_in(tree)]
         for sheet, block, tree in formulas:
-            try:
-                self.library.set_formulas_batch(_name(sheet), block.top, block.column, _filled(tree, block.lanes))
-            except RuntimeError:  # it refuses a formula that reads its own cell, which then has an error as its value
-                self.library.set_formulas_batch(_name(sheet), block.top, block.column, [["=1/0"]] * len(block.lanes))
+            self.library.set_formulas_batch(_name(sheet), block.top, block.column, _filled(tree, block.lanes))
 
     def _is_new(self, item: tuple[int, int | Block]) -> bool:
         is_new = item not in self._seen
         self._seen.add(item)
         return is_new
 
-    def set_typed(self, sheet: int, column: int, values: Sequence[Value], top: int = 1) -> None:
-        """Sets a column's cells from a row on. A formula that is never calculated keeps the value that it saved."""
-        rows = [[each] for each in values[top:]]
-        for block in self.book[max(sheet, twin(sheet))].blocks.get(column, ()) if top == 1 else ():
-            if not foreign_in(self.book, tree_of(self.book, block)):
-                rows[block.top - 1 : block.bottom] = [[None]] * len(block.lanes)
-        if Error in set(map(type, values)):
-            error = formualizer.LiteralValue.error("Na", None)
-            rows = [[error] if type(each[0]) is Error else each for each in rows]  # type: ignore[list-item]
-        if rows:
-            self.library.set_values_batch(_name(sheet), top, column, rows)
+    def set_typed(self, sheet: int, column: int, values: Sequence[Value]) -> None:
+        """Sets a column's cells that have no formula. A formula that is never calculated keeps its saved value."""
+        self._seen.add((sheet, column))
+        self.library.add_sheet(_name(sheet))
+        blocks, top = self.book[max(sheet, twin(sheet))].blocks.get(column, ()), 1
+        formulas = [(each.top, each.bottom) for each in blocks if not foreign_in(self.book, tree_of(self.book, each))]
+        error = formualizer.LiteralValue.error("Na", None)
+        for stop, bottom in [*formulas, (len(values), 0)]:
+            if rows := [[error if type(each) is Error else each] for each in values[top:stop]]:
+                self.library.set_values_batch(_name(sheet), top, column, rows)
+            top = bottom + 1
 
     def calculate(self) -> None:
         self.library.evaluate_all()

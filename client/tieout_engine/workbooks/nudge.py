@@ -39,20 +39,22 @@ def confirmed(calculation: Calculation, claims: Sequence[Claim], seed: str) -> l
     """Returns for each claim whether the workbook moves as it says."""
     book, chance, expressions = calculation.book, random.Random(seed), [moved(each.expression) for each in claims]
     columns = sorted({column for each in claims for column in each.amounts})
-    calculation.load([ref.area for each in expressions for ref in refs_in(each)], moved)
     steps: dict[tuple[int, int], list[float]] = {}
     groups, outcomes, is_moved = defaultdict(list), dict[int, bool](), set[Area]()
     for n, claim in enumerate(claims):
         groups[claim.amounts].append(n)
     for amounts, numbers in groups.items():
         for column in (each for each in columns if (each in amounts) != (each in is_moved)):
-            values = book[column.sheet].values.get(column.left, [])[: column.bottom + 1]
+            values, rows = list(book[column.sheet].values.get(column.left, [])), slice(column.top, column.bottom + 1)
             if column in amounts:
                 own = [(abs(each) + 1) * (0.25 + chance.random() / 2) if type(each) is float else 0 for each in values]
-                values = [each + step if type(each) is float else each for each, step in zip(values, own, strict=True)]
+                pairs = zip(values[rows], own[rows], strict=True)
+                values[rows] = [each + step if type(each) is float else each for each, step in pairs]
                 steps[column.sheet, column.left] = own
-            calculation.set_typed(twin(column.sheet), column.left, values, column.top)
+            calculation.set_typed(twin(column.sheet), column.left, values)
         is_moved = set(amounts)
+        calculation.load([ref.area for n in numbers for ref in refs_in(expressions[n])], moved)
+        calculation.calculate()  # which is much quicker than finding what each expression needs
         changes = calculation.evaluate([call("-", expressions[n], claims[n].expression) for n in numbers])
         for n, change in zip(numbers, changes, strict=True):
             parts = [weight * steps[sheet, column][row] for (sheet, column, row), weight in claims[n].weights.items()]

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from datetime import datetime
+from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
@@ -169,7 +170,7 @@ def _read(source: InputRows, columns: list[int], days_later: int) -> list[Row]:
     fields = [(f"c{n}", float | str | bool | None) for n in dict.fromkeys(columns)]
     decoder = msgspec.json.Decoder(msgspec.defstruct("Row", fields, gc=False))
     rows = decoder.decode_lines(Path(source.path).read_bytes())
-    values = [[getattr(row, name) for row in rows] for name in (f"c{n}" for n in columns)]
+    values = [list(map(attrgetter(f"c{n}"), rows)) for n in columns]
     for n, column in enumerate(columns):
         if days_later and source.kinds[column] == "date":
             values[n] = [each and each - days_later for each in values[n]]

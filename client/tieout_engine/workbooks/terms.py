@@ -79,8 +79,8 @@ class Assumed:
 @dataclass(eq=False, slots=True)
 class Terms:
     data: dict[Datum, float] = field(default_factory=dict)
-    # Other formulas' cells, and ranges that many formulas may share.
-    inner: "dict[Area | Terms, float]" = field(default_factory=dict)
+    # Other formulas' cells, each as its block and lane, and ranges that many formulas may share.
+    inner: "dict[tuple[Block, int] | Terms, float]" = field(default_factory=dict)
     # Each with its amount, and not a weight. A fault stops the tracing.
     rest: dict[Typed | InRate | Ratio | Assumed | CellFault | str, float] = field(default_factory=dict)
     gross: float = 0
@@ -91,11 +91,6 @@ class Splitter:
         self.calculation, self.measures, self.knows_units = calculation, measures, knows_units
         self.book, self.places, self.criteria = calculation.book, measures.places, Criteria(calculation)
         self.of_block, self.of_range = cache(self._of_block), cache(self._of_range)
-
-    def of_cell(self, cell: Area) -> Terms:
-        block = self.book.block_at(*cell[:3])
-        assert block
-        return self.of_block(block)[cell.top - block.top]
 
     def _of_block(self, block: Block) -> list[Terms]:
         values = self.calculation.values_in(block.area)
@@ -153,8 +148,8 @@ class Splitter:
             terms.rest[mark(self.book, pasted.data.column(column), Kind.NOT_FOLLOWED, predicate).fault] = 0
         elif is_datum:
             terms.data[sheet, column, row] = terms.data.get((sheet, column, row), 0) + weight
-        elif self.book.block_at(sheet, row, column):
-            _add(terms.inner, Area.cell(sheet, row, column), weight)
+        elif block := self.book.block_at(sheet, row, column):
+            _add(terms.inner, (block, row - block.top), weight)
         elif pasted and pasted.data.holds(row, column):
             return  # a row that was added has a fault of its own, and is no constant to declare
         elif amount := _number(value):
@@ -249,6 +244,11 @@ class _Formula:
                 _add(self.terms(lane).rest, known[place], lanes[lane] * amount)
 
     def _cells(self, node: Ref | Call, lanes: Lanes, is_summed: bool) -> None:
+        if isinstance(node, Ref) and node.area.is_cell and node.moves[0] and node.moves[2]:  # most lanes, quickly
+            sheet, top, column = node.area[:3]
+            for lane, weight in lanes.items():
+                self.splitter.add(self.terms(lane), sheet, top + lane, column, weight, is_summed=is_summed)
+            return
         areas, missing = areas_of(node, self.values), {}
         for lane, weight in lanes.items():
             if (area := areas(lane)) is None:

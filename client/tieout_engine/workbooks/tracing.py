@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 from tieout_engine.sql.units import Unit, is_scale
 from tieout_engine.workbooks.addresses import Area
+from tieout_engine.workbooks.book import Block
 from tieout_engine.workbooks.faults import Kind, mark
 from tieout_engine.workbooks.runs import Amounts
 from tieout_engine.workbooks.shapes import CellFault
@@ -77,15 +78,18 @@ def _stopped(splitter: Splitter, whole: Traced, cell: Area, predicate: str) -> l
 
 def _traced(splitter: Splitter, expression: Node, roots: list[Terms]) -> Traced:
     """Passes each formula's weight on once all of its readers have given theirs."""
-    known, readers, waiting = dict[Area | Terms, Terms](), Counter[Area | Terms](), list(roots)
+
+    def terms_of(inner: tuple[Block, int] | Terms) -> Terms:
+        return inner if isinstance(inner, Terms) else splitter.of_block(inner[0])[inner[1]]
+
+    readers, weights, waiting = dict[Terms, int](), dict[Terms, float](), list(roots)
     while waiting:
-        for each in waiting.pop().inner:
-            readers[each] += 1
-            if each not in known:
-                known[each] = each if isinstance(each, Terms) else splitter.of_cell(each)
-                waiting.append(known[each])
+        for each in map(terms_of, waiting.pop().inner):
+            if each not in readers:
+                waiting.append(each)
+            readers[each] = readers.get(each, 0) + 1
     traced, ready = Traced(expression), [(each, 1.0) for each in roots]
-    whole, data, weights = traced.terms, traced.terms.data, traced.terms.inner
+    whole, data = traced.terms, traced.terms.data
     while ready:
         terms, weight = ready.pop()
         whole.gross += abs(weight) * terms.gross
@@ -94,11 +98,12 @@ def _traced(splitter: Splitter, expression: Node, roots: list[Terms]) -> Traced:
         for other, amount in terms.rest.items():
             whole.rest[other] = whole.rest.get(other, 0) + weight * amount
             traced.counts[other] += 1
-        for each, own in terms.inner.items():
+        for inner, own in terms.inner.items():
+            each = terms_of(inner)
             weights[each] = weights.get(each, 0) + weight * own
             readers[each] -= 1
             if not readers[each]:
-                ready.append((known[each], weights.pop(each)))
+                ready.append((each, weights.pop(each)))
     # A row that was added and taken away again has no part in it.
     smallest = 1e-14 * max(map(abs, data.values()), default=0)
     whole.data = {datum: weight for datum, weight in data.items() if abs(weight) > smallest}
