@@ -130,7 +130,8 @@ class _Crossing:
             name = "" if n == ROWS else names[n]
             about = "counts the rows" if n == ROWS else f"depends on {quoted(name)}"
             if doubt := found.doubts.get(name) or (n in carried and found.doubts_of_rows.get(name)):
-                return structs.replace(doubt, reason=f"The line {about}. {doubt.reason}")
+                # A workbook's fault names its cell, and the many lines that share it have to share their reason.
+                return doubt if self.workbook else structs.replace(doubt, reason=f"The line {about}. {doubt.reason}")
         return None
 
     def _note_columns_used(self, hop: Tester) -> None:

@@ -38,6 +38,7 @@ def test_a_fault_is_a_finding_until_the_filing_rests_on_a_mended_workbook(books,
         assert {each["run_id"] for each in faults()} == {bank.last_run}
         assert line["status"] != "proven"
     assert [(each["status"], cell in each["reason"]) for each in bank.listed("/replays")[:1]] == [("broken", True)]
+    assert [each["message"][:7] for each in desk.open_findings("line_not_proven")] == ["2 lines"]
     assert "upload it again" in people.preparer.page(f"/findings/{finding['id']}")
     refresh()
     assert (faults(), line["status"], verdict()) == ([], "proven", ALL_IS_WELL)
