@@ -69,6 +69,7 @@ def plant(book, data, form):
 def lines(tmp_path_factory):
     folder = tmp_path_factory.mktemp("planted")
     outputs = {name: each[:2] for name, each in PLANTED.items()} | {"honest": (f"={ALL}*1", TOTAL), "nil": ("=0", 0)}
+    outputs["multiplied_back"] = f"=ROUND({ALL}/1000,0)*1000", round(TOTAL, -3)
     outputs["short_and_typed"] = "=SUM(loans!C2:C60)+5", TOTAL - LOANS[-1].amount + 5
     return proved(trace_of(write(folder, outputs, helpers=HELPERS, also=plant), source(folder)), list(outputs))
 
@@ -87,6 +88,10 @@ def test_one_fault_does_not_hide_a_typed_amount(lines):
 
 def test_the_other_lines_are_still_proven(lines):
     assert (lines["honest"].status, lines["honest"].hop.faults) == ("proven", [])
+
+
+def test_thousands_that_are_multiplied_back_are_no_typed_amount(lines):
+    assert (lines["multiplied_back"].status, lines["multiplied_back"].rows) == ("proven", rows_of(lambda x: 1))
 
 
 def test_a_cell_that_is_zero_whatever_the_rows_hold_is_a_constant(lines):
