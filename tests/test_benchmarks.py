@@ -8,7 +8,9 @@ import pytest
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("command", ["gate 24 1", "drill_down 1000", "incidents 2 1000 100", "streams 8 400"])
+@pytest.mark.parametrize(
+    "command", ["gate 24 1", "drill_down 1000", "incidents 2 1000 100", "streams 8 400", "workbooks 600"]
+)
 def test_a_benchmark_runs_on_a_small_input(command):
     name, *size = command.split()
     arguments = [sys.executable, "-m", f"benchmarks.{name}", *size]

@@ -56,6 +56,8 @@ class Measure:
     scale_before_function: float | None = None
     # Whether one of them was no ratio's scale, and has not been divided out since.
     has_odd_scale: bool = False
+    # Whether such a literal, other than a power of ten, has divided it. As a denominator, it then multiplies the ratio.
+    has_odd_divisor: bool = False
 
 
 def of_source(table: str, *, is_number: bool) -> Measure:
@@ -66,7 +68,8 @@ def of_number(number: Decimal | float) -> Measure:
     size = Decimal(number).copy_abs()
     unit = Unit.LITERAL if size not in (0, 1) else Unit.SIGN if size else Unit.NOTHING
     home, scale = _ANY_ROW if size <= 1 else None, float(size) or 1
-    return Measure(unit, home, scale=scale, has_odd_scale=not is_scale(scale))
+    is_odd_fraction = scale < 0.01 and not _is_power_of_ten(scale)
+    return Measure(unit, home, scale=scale, has_odd_scale=not is_scale(scale), has_odd_divisor=is_odd_fraction)
 
 
 def as_money(measure: Measure) -> Measure:
@@ -83,14 +86,19 @@ def combined(measures: Iterable[Measure], unit: Unit | None = None) -> Measure:
         any(each.is_total for each in measures),
         any(each.is_aggregated for each in measures),
         next((each.typed for each in measures if each.typed), ""),
-        max((each.scale for each in measures), default=1),
+        max((each.scale for each in measures if each.unit is not Unit.NOTHING), default=1),
         next((each.scale_before_function for each in measures if each.scale_before_function), None),
         any(each.has_odd_scale for each in measures),
+        any(each.has_odd_divisor for each in measures),
     )
 
 
 def is_scale(size: float) -> bool:
     return size <= SMALL_SCALE or any(math.isclose(size, each) for each in SCALES)
+
+
+def _is_power_of_ten(size: float) -> bool:
+    return size > 0 and round(math.log10(size), 9).is_integer()
 
 
 def is_ratio(divisor: Measure) -> bool:
@@ -288,7 +296,9 @@ def quotient(top: Measure, bottom: Measure, node: exp.Expr | str) -> Measure:
     result = replace(combined([top, bottom], unit), scale=top.scale / bottom.scale if bottom.scale else math.inf)
     # A weight is divided out in `amount * 85 / 100`, and a rate of exchange that both amounts have in their ratio.
     is_divided_out = result.scale <= SMALL_SCALE or (bottom.has_odd_scale and bottom.unit is Unit.MONEY)
-    result = replace(result, has_odd_scale=top.has_odd_scale and not is_divided_out)
+    is_odd = (top.has_odd_scale and not is_divided_out) or (bottom.has_odd_divisor and not is_scale(result.scale))
+    divides_oddly = bottom.unit is Unit.LITERAL and bottom.has_odd_scale and not _is_power_of_ten(bottom.scale)
+    result = replace(result, has_odd_scale=is_odd, has_odd_divisor=top.has_odd_divisor or divides_oddly)
     if isinstance(node, exp.IntDiv):
         result = _after_function(result)
     is_typed = bottom.unit is Unit.MONEY and top.unit is Unit.LITERAL and not result.typed
