@@ -1,5 +1,6 @@
+from dataclasses import dataclass
 from datetime import date
-from typing import Any, NamedTuple
+from typing import Any
 
 from django import forms
 from django.http import QueryDict
@@ -45,7 +46,8 @@ class SourceField(forms.RegexField):
         super().__init__(r"^[0-9]{1,18} sha256:[0-9a-f]{64}\Z", label="Pasted from", widget=widget, required=False)
 
 
-class SheetChoice(NamedTuple):
+@dataclass(frozen=True)
+class SheetChoice:
     sheet: SheetPreview
     # There is none for a sheet without headers, which cannot be data.
     field: forms.BoundField | None
