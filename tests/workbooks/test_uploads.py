@@ -76,8 +76,9 @@ def test_a_sheet_in_thousands_is_noticed(title, formula, expected):
 
 @pytest.mark.slow
 def test_the_page_suggests_a_source_and_next_quarter_offers_the_same_choices(bank, entries):
-    form, file = preview(bank, net_workbook(cells={"A1": "In thousands"}))
+    form, _ = preview(bank, net_workbook(cells={"A1": "In thousands"}))
     assert form.tag.text.count("amounts in thousands") == 1
+    form, file = preview(bank, net_workbook())
     assert not Snapshot.objects.filter(is_workbook=True).exists()
     assert (chosen(form), form.values["name"]) == ({"sheet-0": "", "sheet-1": entries.snapshot}, ["Net"])
     assert [box["value"] for box in form.tag.select("[name=picked]")] == ["Form!B3", NET_CELL]

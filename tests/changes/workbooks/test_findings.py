@@ -13,7 +13,7 @@ from tests.support.bank import Line, settle
 pytestmark = pytest.mark.one_database
 
 FAULTS = {
-    "A range that misses": ("form!B1", {"cells": {"form!B1": ("=SUM(loans!D2:D3)", 120.25)}}),
+    "A range that does not fit": ("form!B1", {"cells": {"form!B1": ("=SUM(loans!D2:D3)", 120.25)}}),
     "A pasted row that was edited": ("loans!D2", {"cells": {"loans!D2": 1}}),
 }
 
