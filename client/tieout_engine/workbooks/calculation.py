@@ -122,7 +122,7 @@ class Calculation:
         top, column = self._free if self._free[0] + len(formulas) < LAST_ROW else (1, self._free[1] + 1)
         self._free = top + len(formulas), column
         self.library.set_formulas_batch(_SCRATCH, top, column, formulas)
-        self.library.evaluate_cells([(_SCRATCH, top + n, column) for n in range(len(formulas))])
+        self.calculate()  # it does only what is new, and is quicker than finding what these cells need
         return self._read(_SCRATCH, top, top + len(formulas) - 1, column)
 
     def _read(self, sheet: str, top: int, bottom: int, column: int) -> list[Value]:

@@ -54,7 +54,6 @@ def confirmed(calculation: Calculation, claims: Sequence[Claim], seed: str) -> l
             calculation.set_typed(twin(column.sheet), column.left, values)
         is_moved = set(amounts)
         calculation.load([ref.area for n in numbers for ref in refs_in(expressions[n])], moved)
-        calculation.calculate()  # which is much quicker than finding what each expression needs
         changes = calculation.evaluate([call("-", expressions[n], claims[n].expression) for n in numbers])
         for n, change in zip(numbers, changes, strict=True):
             parts = [weight * steps[sheet, column][row] for (sheet, column, row), weight in claims[n].weights.items()]

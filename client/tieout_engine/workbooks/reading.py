@@ -1,5 +1,6 @@
 """Reads an XLSX file's cells, formulas, names and tables. Nothing that it links to is opened."""
 
+import math
 import posixpath
 import re
 import zipfile
@@ -7,10 +8,11 @@ import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import datetime
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 from pathlib import Path
-from xml.etree.ElementTree import Element, TreeBuilder, XMLParser
+from xml.etree.ElementTree import Element, TreeBuilder, XMLParser, fromstring
 
+from tieout_engine.workbooks import plain_rows
 from tieout_engine.workbooks.addresses import LAST_COLUMN, LAST_ROW, Area, column_of, read_range
 from tieout_engine.workbooks.book import Block, Book, Cells, Error, ExcelTable, Value
 from tieout_engine.workbooks.files import WORKBOOK_PART, damaged, oversized
@@ -19,7 +21,7 @@ from tieout_engine.workbooks.trees import filling
 
 # Each column counts as far as its last value.
 MAX_CELLS = 20_000_000
-_CHUNK = 1 << 14  # small enough for its elements to stay in the processor's cache
+_CHUNK = 1 << 16  # small enough for its elements to stay in the processor's cache
 _YES = ("1", "true")
 _ESCAPE = re.compile(r"_x((?!0000|[Dd][89A-Fa-f])[0-9A-Fa-f]{4})_")
 _ROW_THAT_MOVES = re.compile(r"""("[^"]*"|'[^']*'|\[[^\]]*\])|(?<![\w.$])(\$?[A-Za-z]{1,3})([0-9]+)(?![\w(.!\[])""")
@@ -69,16 +71,27 @@ class _Reader:
             for table in self._attached(sheet, "table"):
                 book.tables[table.attrib["displayName"].casefold()] = _table(table, sheet)
 
-    def _stream(self, part: str, path: str) -> Iterator[Element]:
-        """Yields each child of the element at a path, and forgets it. Then it yields what is left of the whole."""
+    def _stream(self, part: str, path: str, takes: Callable[[bytes], bool] | None = None) -> Iterator[Element]:
+        """Yields each child of the element at a path, and forgets it. Then it yields what is left of the whole.
+
+        `takes` is offered XML that follows one of those children. What it takes is not parsed.
+        """
         builder = TreeBuilder()
         document, parser = builder.start("document", {}), XMLParser(target=builder)
         parent: Element | None = None
         with self.archive.open(self.members[part.lower()]) as file:
-            while chunk := file.read(_CHUNK):
+            for chunk in plain_rows.at_ends_of_rows(iter(partial(file.read, _CHUNK), b"")):
                 if not len(document) and b"<!DOCTYPE" in chunk.replace(b"\0", b""):
                     raise damaged()
-                parser.feed(chunk)
+                # Rows that become children show that this is no comment. With the first, the parser may be catching up.
+                first, rest = plain_rows.TWO_ROWS.match(chunk), chunk
+                if takes and first and parent is not None:
+                    adds, rest = [_adds_row(parser, parent, each) for each in first.groups()], chunk[first.end() :]
+                    if all(adds):
+                        yield from parent[:]
+                        del parent[:]
+                        rest = b"" if takes(rest) else rest
+                parser.feed(rest)
                 parent = document.find(path) if path and parent is None else parent
                 if parent is not None:
                     yield from parent[:-1]  # the last may not be whole yet
@@ -115,7 +128,13 @@ class _Reader:
         with _refusing_damage():
             cells, line = Cells(), 0
             formulas = _Formulas(sheet, cells)
-            for element in self._stream(self.parts[sheet], "*/{*}sheetData"):
+
+            def takes(xml: bytes) -> bool:
+                nonlocal line
+                before, line = line, self._plain_rows(xml, line, cells, formulas)
+                return line > before
+
+            for element in self._stream(self.parts[sheet], "*/{*}sheetData", takes):
                 if element.tag.endswith("}row"):
                     line = self._row(element, line, cells, formulas)
             for holder in (element, *self._attached(sheet, "table")):
@@ -127,8 +146,37 @@ class _Reader:
                 cells.filled += [(area, CellFaultKind.PIVOT_TABLE) for area in places]
             return cells
 
+    def _plain_rows(self, xml: bytes, before: int, cells: Cells, formulas: "_Formulas") -> int:
+        """Reads many rows as `_row` would, and returns the number of the last. It reads none unless all are plain."""
+        columns = plain_rows.columns_of(xml, before + 1, max(cells.values, default=0))
+        if not columns or (last := before + len(columns[0].texts)) > LAST_ROW:
+            return before
+        found = []
+        for column, (kinds, written, texts) in enumerate(columns, start=1):
+            new = self._values(kinds, texts)
+            while new and new[-1] is None:
+                new.pop()
+            if new:
+                values = cells.values.setdefault(column, [None])
+                self._make_room((gap := before + 1 - len(values)) + len(new))
+                values += [None] * gap + new
+            if any(written):
+                found += [(row, column, each) for row, each in enumerate(written, start=before + 1) if each]
+        found.sort()  # a shared formula comes before its copies
+        for (row, column, _), each in zip(found, fromstring(f"<a>{''.join(f[2] for f in found)}</a>"), strict=True):
+            formulas.add(each, row, column)
+        return last
+
+    def _values(self, kinds: list[str | None], texts: list[str | None]) -> list[Value]:
+        if all(texts) and set(kinds) <= {None, "n"}:
+            if not all(map(math.isfinite, numbers := list(map(float, texts)))):  # type: ignore[arg-type]
+                raise damaged()
+            return numbers  # type: ignore[return-value]
+        strings, pairs = self.strings, zip(kinds, texts, strict=True)
+        return [text and (strings[int(text)] if kind == "s" else self._value(kind, text)) for kind, text in pairs]
+
     def _row(self, row: Element, before: int, cells: Cells, formulas: "_Formulas") -> int:
-        """Reads one row, and returns its number. Nearly all of the time goes here."""
+        """Reads one row, and returns its number."""
         line, column, columns, strings = int(row.get("r") or before + 1), 0, cells.values, self.strings
         if not before < line <= LAST_ROW:
             raise damaged()
@@ -147,11 +195,8 @@ class _Reader:
             value: Value
             if not text:
                 value = _text(cell[-1]) if kind == "inlineStr" and len(cell) else None
-            elif kind is None or kind == "n":
-                if (value := float(text)) - value:  # it is not finite
-                    raise damaged()
             else:
-                value = strings[int(text)] if kind == "s" else self._other(kind, text)
+                value = strings[int(text)] if kind == "s" else self._value(kind, text)
             if value is not None or has_formula:
                 values = columns.get(column) or columns.setdefault(column, [None])
                 if (gap := line - len(values)) != 0:
@@ -168,10 +213,20 @@ class _Reader:
         if self.room < 0:
             raise oversized(f"have {MAX_CELLS:,} cells")
 
-    def _other(self, kind: str, text: str) -> Value:
+    def _value(self, kind: str | None, text: str) -> Value:
+        if kind is None or kind == "n":
+            if not math.isfinite(number := float(text)):
+                raise damaged()
+            return number
         if kind == "d":
             return self.book.serial(datetime.fromisoformat(text))
         return text in _YES if kind == "b" else Error(text) if kind == "e" else _unescaped(text)
+
+
+def _adds_row(parser: XMLParser, parent: Element, xml: bytes) -> bool:
+    before = len(parent)
+    parser.feed(xml)
+    return len(parent) == before + 1 and parent[-1].tag.endswith("}row")
 
 
 @cache
