@@ -9,9 +9,9 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from tieout_engine.workbooks.addresses import Area
+from tieout_engine.workbooks.addresses import LAST_ROW, Area
 from tieout_engine.workbooks.calculation import Calculation, twin
-from tieout_engine.workbooks.trees import COMPARISONS, ONE, ZERO, Call, Literal, Node, Ref, call, refs_in
+from tieout_engine.workbooks.trees import COMPARISONS, ONE, ZERO, Call, Literal, Node, Ref, call, refs_in, with_refs
 
 _STAYING = {*COMPARISONS, "MATCH", "XMATCH", "SIGN", "AND", "OR", "NOT", "COUNT", "COUNTA", "COUNTIF", "COUNTIFS"}
 # The arguments that move, of the functions whose others choose.
@@ -37,8 +37,19 @@ class Claim(NamedTuple):
 
 def confirmed(calculation: Calculation, claims: Sequence[Claim], seed: str) -> list[bool]:
     """Returns for each claim whether the workbook moves as it says."""
-    book, chance, expressions = calculation.book, random.Random(seed), [moved(each.expression) for each in claims]
+    book, chance = calculation.book, random.Random(seed)
     columns = sorted({column for each in claims for column in each.amounts})
+
+    def copy_if_needed(ref: Ref) -> Ref:
+        """Returns a reference to the original where the copy would be the same: typed cells that never move."""
+        own = ref.at(0)._replace(sheet=max(ref.area.sheet, twin(ref.area.sheet)), top=1, bottom=LAST_ROW)
+        is_needed = any(map(own.overlaps, columns)) or any(book.blocks_in(own))
+        return ref if is_needed else Ref(ref.area._replace(sheet=own.sheet), ref.moves)
+
+    def in_twin(node: Node) -> Node:
+        return with_refs(moved(node), copy_if_needed)
+
+    expressions = [in_twin(each.expression) for each in claims]
     steps: dict[tuple[int, int], list[float]] = {}
     groups, outcomes, is_moved = defaultdict(list), dict[int, bool](), set[Area]()
     for n, claim in enumerate(claims):
@@ -53,7 +64,7 @@ def confirmed(calculation: Calculation, claims: Sequence[Claim], seed: str) -> l
                 steps[column.sheet, column.left] = own
             calculation.set_typed(twin(column.sheet), column.left, values)
         is_moved = set(amounts)
-        calculation.load([ref.area for n in numbers for ref in refs_in(expressions[n])], moved)
+        calculation.load([ref.area for n in numbers for ref in refs_in(expressions[n])], in_twin)
         changes = calculation.evaluate([call("-", expressions[n], claims[n].expression) for n in numbers])
         for n, change in zip(numbers, changes, strict=True):
             parts = [weight * steps[sheet, column][row] for (sheet, column, row), weight in claims[n].weights.items()]

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from datetime import datetime
-from operator import attrgetter
+from operator import attrgetter, itemgetter
 from pathlib import Path
 from typing import Any
 
@@ -132,7 +132,7 @@ class Pasted:
             for row, (held, recorded) in pairs.items()
             if held != recorded and not self._is_same(held, recorded, kind)
         }
-        types = {type(row[n]) for row in self.rows.values()} - {type(None)}
+        types = set(map(type, map(itemgetter(n), self.rows.values()))) - {type(None)}
         if bool in types and types != {bool}:  # to Python, TRUE is 1; to Excel, it is neither that nor "TRUE"
             both = ((row, self.rows[row][n], self.recorded[origin][n]) for row, origin in self.origins.items())
             edited |= {row for row, held, recorded in both if type(recorded) not in (type(held), str)}

@@ -12,7 +12,7 @@ from tieout_engine.workbooks.addresses import letters
 
 MAX_COLUMNS = 256
 _LOOKS = (
-    r'(?: (?:spans|s|customFormat|ht|customHeight|outlineLevel|collapsed|x14ac:dyDescent)="[\w:. ]*"| hidden="false")*'  # noqa: E501
+    r'(?: (?:spans|s|customFormat|ht|customHeight|outlineLevel|collapsed|x14ac:dyDescent)="[\w:. ]*"| hidden="false")*'
 )
 _FORMULA = r'(?<!t="s">)<f(?: (?:t|si|ref|aca|ca)="[\w:]*")*(?:/>|>[ -;=-~]*+</f>)'
 _CELL = rf'(?: s="\d++"|)(?: t="(s|n|b|e|str)"|)(?:>(?:({_FORMULA})|)<v>([ -%\'-;=?-~]++)</v></c>|/>)'
