@@ -27,7 +27,8 @@ from tieout_engine.workbooks.pasted import Pasted
 from tieout_engine.workbooks.rerun import paste_inputs
 from tieout_engine.workbooks.runs import COUNTED, Analysis, Output, Run
 from tieout_engine.workbooks.shapes import CellFault
-from tieout_engine.workbooks.terms import Assumed, InRate, Splitter, Typed
+from tieout_engine.workbooks.splitting import Splitter
+from tieout_engine.workbooks.terms import Assumed, InRate, Typed
 from tieout_engine.workbooks.tracing import Traced, trace
 
 MAX_DECIMALS = 18

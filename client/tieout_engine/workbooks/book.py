@@ -33,6 +33,11 @@ def number_in(value: Value) -> float | None:
     return value if type(value) is float else None
 
 
+def as_operand(value: Value) -> float | None:
+    """Returns a value as an operator reads it."""
+    return float(value or 0) if value is None or type(value) in (float, bool) else number_in(value)
+
+
 def as_text(value: Value) -> str:
     """Returns a value as Excel would show it without a format. Digits after the fifteenth are only noise."""
     if isinstance(value, bool):

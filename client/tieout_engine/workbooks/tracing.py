@@ -10,7 +10,8 @@ from tieout_engine.workbooks.book import Block
 from tieout_engine.workbooks.faults import Kind, mark
 from tieout_engine.workbooks.runs import Amounts
 from tieout_engine.workbooks.shapes import CellFault
-from tieout_engine.workbooks.terms import LARGEST_SCALE, ROUNDING, Ratio, Splitter, Terms, Typed
+from tieout_engine.workbooks.splitting import LARGEST_SCALE, Splitter
+from tieout_engine.workbooks.terms import ROUNDING, Ratio, Terms, Typed
 from tieout_engine.workbooks.trees import Node, Ref, call
 
 MAX_RATIOS = 50
