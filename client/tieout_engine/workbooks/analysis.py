@@ -66,7 +66,7 @@ class _Analyst:
     def _noise(self) -> float:
         """Returns how far two programs can differ in adding up the same amounts, each in its own order."""
         columns = (self.book[sheet].values[n] for sheet, each in self.pasted.items() for n in each.columns)
-        sizes = (sum(map(abs, filter(float.__instancecheck__, values))) for values in columns)
+        sizes = (sum(map(abs, filter(float.__instancecheck__, values))) for values in columns)  # type: ignore[arg-type]
         return min(1e-13 * max(sizes, default=0), 0.004) + 1e-12
 
     def analysis(self) -> Analysis:
