@@ -34,6 +34,7 @@ def test_every_kind_of_work_is_loaded_and_says_what_it_blocks():
         "filings.upgrade": Blocks.OUTDATED_FILINGS,
         "items.summarise": Blocks.FILINGS_ON_PIPELINE,
         "ingest.reread": Blocks.EVERY_FILING,
+        "ingest.read_workbooks": Blocks.FILINGS_ON_RUN,
         "gaps.run": Blocks.FILINGS_ON_RUN,
         "replays.review": Blocks.FILINGS_ON_RUN,
         "changes.check_run": Blocks.FILINGS_ON_RUN,
