@@ -7,6 +7,8 @@ MASK = "***"
 TAGGED_MASK = f"{MASK}#"
 _UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
 
+ONE_OF_SEVERAL = "Where several rows were equal and only one counts, one of them is credited."
+
 
 def storable(text: str) -> str:
     """Spells out U+0000 and lone surrogates, which PostgreSQL refuses. The journal keeps the original bytes."""

@@ -111,7 +111,7 @@ def main() -> None:
         resource.setrlimit(resource.RLIMIT_DATA, (2 * limits["memory_mb"] * MB,) * 2)
         signal.alarm(limits["seconds"] + 5)
         sys.path[:] = start["packages"]
-        importlib.import_module(start["module"]).main(sys.stdin.read())
+        importlib.import_module(start["module"]).main(sys.stdin.readline())
         os._exit(0)  # freeing millions of objects one by one takes seconds
     sys.path.append(start["packages"])
     session = Session(limits)

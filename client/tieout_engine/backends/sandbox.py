@@ -9,7 +9,7 @@ import subprocess
 import sys
 import time
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager, suppress
 from dataclasses import asdict
 from importlib.util import find_spec
@@ -32,19 +32,34 @@ def end_idle_processes() -> None:
             _end(processes.pop())
 
 
-def run_confined(module: str, request: bytes, limits: Limits) -> bytes:
-    """Runs one of the engine's modules in a process with no environment and hard limits, and returns what it prints."""
+def run_confined(module: str, request: bytes, limits: Limits, meanwhile: Callable[[], object] = lambda: None) -> bytes:
+    """Runs one of the engine's modules in a process with no environment and hard limits, and returns what it prints.
+
+    The request is one line. The process can read its input to the end, to wait until `meanwhile` has returned.
+    """
     start = json.dumps({"limits": asdict(limits), "module": module, "packages": list(filter(None, sys.path))})
     cache = ["-X", f"pycache_prefix={sys.pycache_prefix}"] if sys.pycache_prefix else []
-    command, sent = [sys.executable, "-I", *cache, str(_CHILD)], start.encode() + b"\n" + request
+    command = [sys.executable, "-I", *cache, str(_CHILD)]
+    process = subprocess.Popen(command, env={}, cwd="/", stdin=subprocess.PIPE, stdout=subprocess.PIPE)
     try:
-        return subprocess.run(
-            command, input=sent, env={}, cwd="/", stdout=subprocess.PIPE, timeout=limits.seconds, check=True
-        ).stdout
+        _write_line(process, start.encode() + b"\n" + request)
+        meanwhile()
+        output, _ = process.communicate(timeout=limits.seconds)
     except subprocess.TimeoutExpired as error:
         raise LimitReached(f"It was stopped at the limit of {limits.seconds:,} seconds.") from error
-    except subprocess.CalledProcessError as error:
-        raise LimitReached("The process that ran it died, most likely at its limit of memory or disk.") from error
+    finally:
+        if process.returncode is None:
+            _end(process)
+    if process.returncode:
+        raise LimitReached("The process that ran it died, most likely at its limit of memory or disk.")
+    return output
+
+
+def _write_line(process: subprocess.Popen[bytes], line: bytes) -> None:
+    assert process.stdin
+    with suppress(BrokenPipeError):  # a dead child shows as an empty reply
+        process.stdin.write(line + b"\n")
+        process.stdin.flush()
 
 
 def _end(process: subprocess.Popen[bytes]) -> None:
@@ -137,10 +152,7 @@ class Sandbox(AbstractContextManager["Sandbox"]):
 
     def _send(self, message: dict[str, Any]) -> None:
         assert self._process
-        assert self._process.stdin
-        with suppress(BrokenPipeError):  # a dead child shows as an empty reply
-            self._process.stdin.write(json.dumps(message).encode() + b"\n")
-            self._process.stdin.flush()
+        _write_line(self._process, json.dumps(message).encode())
 
     def _call(self, call: str, **arguments: Any) -> Any:
         if self._process is None or self._process.stdout is None:

@@ -20,7 +20,6 @@ from tieout_engine.daily.records import Record, Summary
 from tieout_engine.daily.stretches import Day, Followed, follow_stretch
 from tieout_engine.hops.testers import Known
 from tieout_engine.sql.blocks import ROWS
-from tieout_engine.sql.units import Measure, Unit
 from tieout_engine.tables.contents import DERIVED, has_rows
 from tieout_engine.tables.parts import intact_checker
 from tieout_engine.tables.stacks import SPAN, Stack, stacked
@@ -28,6 +27,7 @@ from tieout_engine.tags import TagKey
 from tieout_engine.trace.answers import ReachedTable
 from tieout_engine.trace.weights import SIDE, BackwardPass, Demand, Total, Totals, Trait, summed
 from tieout_engine.traces import Trace
+from tieout_engine.units import Measure, Unit
 from tieout_engine.verdicts import HopProof, Status, Unproven
 from tieout_engine.walk.hop_step import record_crossing, slack_for
 from tieout_engine.walk.state import Walk

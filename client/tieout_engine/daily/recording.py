@@ -15,9 +15,9 @@ from tieout_engine.daily.tracing import ColumnTracer
 from tieout_engine.hops.sql import SqlHop
 from tieout_engine.hops.testers import Known, is_reusable, run_checks
 from tieout_engine.sql.blocks import ROWS
-from tieout_engine.sql.units import Measure, Unit
 from tieout_engine.tables.stacks import can_stack
 from tieout_engine.traces import Trace
+from tieout_engine.units import Measure, Unit
 from tieout_engine.verdicts import Fault, HopProof, Status, Unproven
 from tieout_engine.walk.state import Walk
 from tieout_engine.workspace import Workspace, on_failure

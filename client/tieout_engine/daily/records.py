@@ -17,9 +17,9 @@ from msgspec import UNSET, Struct, structs
 from tieout_engine.backends import values
 from tieout_engine.digests import digest_of
 from tieout_engine.hops.testers import Known
-from tieout_engine.sql.units import Measure
 from tieout_engine.tags import TagKey
 from tieout_engine.traces import NO_RECORD, Table, Trace
+from tieout_engine.units import Measure
 from tieout_engine.verdicts import HopProof
 from tieout_engine.versions import ENGINE
 from tieout_engine.workspace import Workspace, together

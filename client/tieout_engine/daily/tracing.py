@@ -18,9 +18,9 @@ from tieout_engine.checks.output import count_differences
 from tieout_engine.daily.records import Kind, TracedColumn, entries
 from tieout_engine.hops.sql import SqlHop
 from tieout_engine.sql.blocks import ROWS
-from tieout_engine.sql.units import Unit
 from tieout_engine.tables.contents import Content
 from tieout_engine.trace.weights import SIDE, BackwardPass, Demand, Total, Totals, Trait, Weights, summed
+from tieout_engine.units import Unit
 from tieout_engine.verdicts import Unproven
 from tieout_engine.walk.hop_step import slack_for
 from tieout_engine.walk.state import Walk

@@ -11,11 +11,11 @@ from tieout_engine.backends import values
 from tieout_engine.hops.item_routes import HopSide, Routes
 from tieout_engine.hops.keys import KeyedHop, note_change
 from tieout_engine.sql.blocks import ROWS
-from tieout_engine.sql.units import Measure, Unit, combined
 from tieout_engine.tags import TagKey
 from tieout_engine.text import counted, quoted
 from tieout_engine.trace.weights import BackwardPass, Demand, Weights
 from tieout_engine.traces import Carried
+from tieout_engine.units import Measure, Unit, combined
 from tieout_engine.verdicts import Check, Columns, Fault, HopProof, Status, Unproven, Verdict
 from tieout_engine.workspace import Workspace, on_failure
 

@@ -4,12 +4,12 @@ from collections.abc import Collection, Sequence
 
 from tieout_engine.backends import values
 from tieout_engine.sql.blocks import ROWS
-from tieout_engine.sql.units import Measure, Unit
 from tieout_engine.tables.contents import Content
 from tieout_engine.tags import TagKey
 from tieout_engine.text import counted, quoted
 from tieout_engine.trace.weights import BackwardPass, Demand, Weights
 from tieout_engine.traces import Table
+from tieout_engine.units import Measure, Unit
 from tieout_engine.verdicts import Check, Columns, Fault, HopProof, Status, Unproven, Verdict
 from tieout_engine.workspace import Workspace, on_failure
 

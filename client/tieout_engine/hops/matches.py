@@ -3,15 +3,15 @@
 from collections.abc import Collection, Iterable, Sequence
 from typing import NamedTuple
 
+from tieout_engine import units
 from tieout_engine.backends import values
 from tieout_engine.hops.keys import KeyedHop
-from tieout_engine.sql import units
-from tieout_engine.sql.units import Measure
 from tieout_engine.tables.contents import Content
 from tieout_engine.tables.parts import ENTRY
 from tieout_engine.text import counted, quoted
 from tieout_engine.trace.weights import BackwardPass, Demand
 from tieout_engine.traces import Table, Trace
+from tieout_engine.units import Measure
 from tieout_engine.verdicts import Check, Fault, HopProof, Status, Unproven, Verdict
 from tieout_engine.workspace import Workspace, on_failure
 

@@ -12,12 +12,12 @@ from tieout_engine.hops.sql import SqlHop
 from tieout_engine.sql.blocks import ROWS
 from tieout_engine.sql.halves import Halves, roundings
 from tieout_engine.sql.parser import folded, parse
-from tieout_engine.sql.units import Measure
 from tieout_engine.tables.contents import Content
 from tieout_engine.tags import TagKey
 from tieout_engine.text import counted, quoted
 from tieout_engine.trace.weights import BackwardPass, Demand
 from tieout_engine.traces import Table
+from tieout_engine.units import Measure
 from tieout_engine.verdicts import Check, HopProof, Status, Unproven, Verdict
 from tieout_engine.workspace import Workspace
 

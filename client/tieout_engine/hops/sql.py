@@ -14,13 +14,14 @@ from tieout_engine.hops.replay import Replay
 from tieout_engine.sql import flows
 from tieout_engine.sql.blocks import ROWS
 from tieout_engine.sql.terms.splitter import PERCENT
-from tieout_engine.sql.units import Measure, Unit, Units
+from tieout_engine.sql.units import Units
 from tieout_engine.tables.contents import Content
 from tieout_engine.text import counted, quoted
 from tieout_engine.trace.backward import follow_back
 from tieout_engine.trace.forward import Evaluation, column_list
 from tieout_engine.trace.weights import BackwardPass, Demand
 from tieout_engine.traces import Table
+from tieout_engine.units import Measure, Unit
 from tieout_engine.verdicts import Check, Fault, HopProof, Status, Unproven, Verdict
 from tieout_engine.workspace import Workspace, on_failure
 

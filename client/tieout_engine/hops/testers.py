@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from msgspec import UNSET
 
-from tieout_engine import memory
+from tieout_engine import memory, units
 from tieout_engine.backends import values
 from tieout_engine.hops.batches import BatchHop, OneBatch
 from tieout_engine.hops.item_routes import HopSide
@@ -19,13 +19,12 @@ from tieout_engine.hops.rules import RuleHop
 from tieout_engine.hops.sql import SqlHop
 from tieout_engine.hops.whole_versions import side_of
 from tieout_engine.hops.workbooks import WorkbookHop, workbook_of
-from tieout_engine.sql import units
 from tieout_engine.sql.parser import folded
-from tieout_engine.sql.units import Measure, Unit
 from tieout_engine.tables.contents import DERIVED, Content, open_content
 from tieout_engine.tags import TagKey
 from tieout_engine.text import quoted
 from tieout_engine.traces import Trace
+from tieout_engine.units import Measure, Unit
 from tieout_engine.verdicts import Fault, HopProof, Status, Unproven
 from tieout_engine.workspace import Workspace, on_failure
 

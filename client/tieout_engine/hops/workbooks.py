@@ -9,21 +9,20 @@ from typing import Any, Literal, TypeVar
 
 import msgspec
 
-from tieout_engine import money
+from tieout_engine import money, units
 from tieout_engine.backends import values
 from tieout_engine.checks.keys import key_columns
 from tieout_engine.digests import digest_of
 from tieout_engine.errors import Refused, TooLarge
-from tieout_engine.sql import units
 from tieout_engine.sql.blocks import ROWS
 from tieout_engine.sql.fingerprint import PERIOD
-from tieout_engine.sql.units import Measure, Unit
 from tieout_engine.tables.contents import DERIVED, Content
 from tieout_engine.tables.workbooks import addresses_in, as_row
 from tieout_engine.tags import TagKey
 from tieout_engine.text import quoted
 from tieout_engine.trace.weights import SIDE, BackwardPass, Demand, Total, Totals, Trait, Weights, add_to
 from tieout_engine.traces import Table, Workbook
+from tieout_engine.units import Measure, Unit
 from tieout_engine.verdicts import Check, Fault, HopProof, Status, Unproven, Verdict
 from tieout_engine.workbooks.addresses import LAST_ROW
 from tieout_engine.workbooks.files import is_workbook
@@ -71,9 +70,8 @@ class WorkbookRun:
 
     def ask(self, question: str, answer: type[T], measures: Sequence[Sequence[Measure]] | None, **more: Any) -> T:
         space, pairs = self.space, list(zip(self.sources, self.inputs, strict=True))
-        space.open_afresh(each.path for each in self.inputs)
         given = measures or [_by_tags(*each) for each in pairs]
-        inputs = [_exported(*pair, list(each), space) for pair, each in zip(pairs, given, strict=True)]
+        inputs = [_described(*pair, list(each), space) for pair, each in zip(pairs, given, strict=True)]
         more["periods"] = self.workbook.period, self.hop.parameters.get(PERIOD, "")
         more["is_what_if"] = self.table.snapshot.startswith(DERIVED)
         run = msgspec.to_builtins(Run(inputs, addresses_in(self.table), knows_units=measures is not None, **more))
@@ -81,11 +79,19 @@ class WorkbookRun:
             [[each.name, *each.other_names] for each in self.sources],
             space.store.path_of(self.workbook.snapshot),
         )
+
+        def export() -> None:
+            space.open_afresh(each.path for each in self.inputs)
+            for content, described in zip(self.inputs, inputs, strict=True):
+                _export(content, described, space)
+
         try:
-            return ask(question, answer, path, space.limits, run=run, inputs=names, parameters=self.hop.parameters)
+            return ask(
+                question, answer, path, space.limits, export, run=run, inputs=names, parameters=self.hop.parameters
+            )
         finally:
             for each in inputs:
-                Path(each.path).unlink()
+                Path(each.path).unlink(missing_ok=True)
 
 
 class WorkbookHop:
@@ -261,19 +267,22 @@ def _by_tags(source: Table, content: Content) -> list[Measure]:
     return [units.as_money(each) if n in amounts else each for n, each in enumerate(measures)]
 
 
-def _exported(source: Table, content: Content, measures: list[Measure], space: Workspace) -> InputRows:
+def _described(source: Table, content: Content, measures: list[Measure], space: Workspace) -> InputRows:
+    kinds = list(map(_kind, content.types))
+    return InputRows(str(space.new_file(".json")), content.names, kinds, key_columns(source, content), measures)
+
+
+def _export(content: Content, described: InputRows, space: Workspace) -> None:
     """Writes a snapshot's rows with their values as Excel would hold them."""
-    path, kinds = space.new_file(".json"), list(map(_kind, content.types))
     columns = []
-    for n, kind in enumerate(kinds):
+    for n, kind in enumerate(described.kinds):
         text = f"CAST(c{n} AS VARCHAR)"
         number = f"epoch_us(CAST(c{n} AS TIMESTAMP)) / 86400e6 + 25569" if kind == "date" else f"CAST({text} AS DOUBLE)"
         other = f"c{n}" if content.types[n] == "BOOLEAN" else f"nullif({text}, '')"
         columns.append(f"{other if kind == 'other' else f'CASE WHEN isfinite({number}) THEN {number} END'} AS c{n}")
     # Rows past the last that a sheet can have show as left out all the same.
     rows = f"SELECT {', '.join(columns)} FROM {content.relation} ORDER BY _row LIMIT {LAST_ROW}"
-    space.rows(f"COPY ({rows}) TO {values.literal(path)} (FORMAT json)")
-    return InputRows(str(path), content.names, kinds, key_columns(source, content), measures)
+    space.rows(f"COPY ({rows}) TO {values.literal(described.path)} (FORMAT json)")
 
 
 def _kind(name: str) -> Literal["whole", "decimal", "date", "other"]:

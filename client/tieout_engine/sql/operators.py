@@ -8,13 +8,12 @@ from tieout_engine.sql import expressions
 from tieout_engine.sql.blocks import Block, Group, Select, Source, Union
 from tieout_engine.sql.coverage import untraced
 from tieout_engine.sql.parser import RESERVED, Declined, InvalidSql
-from tieout_engine.text import quoted
+from tieout_engine.text import ONE_OF_SEVERAL, quoted
 
 INNER = f"{RESERVED}_inner"
 LOOKUP = f"{RESERVED}_lookup_"
 ORIGIN = f"{RESERVED}_origin"
 ROW = f"{RESERVED}_row"
-ONE_OF_SEVERAL = "Where several rows were equal and only one counts, one of them is credited."
 
 
 def numbered(count: int) -> list[str]:

@@ -19,13 +19,14 @@ from tieout_engine.sql.expressions import (
     shown,
     sort_order,
 )
-from tieout_engine.sql.operators import ONE_OF_SEVERAL, ORIGIN, ROW
+from tieout_engine.sql.operators import ORIGIN, ROW
 from tieout_engine.sql.terms.splitter import is_indicator, terms_of
 from tieout_engine.sql.terms.term import Term, TermKind, guarded, share_long_guards
-from tieout_engine.sql.units import Unit, Units, number_in
-from tieout_engine.text import shortened
+from tieout_engine.sql.units import Units, number_in
+from tieout_engine.text import ONE_OF_SEVERAL, shortened
 from tieout_engine.trace.forward import Evaluation, TieOrder, over_frame, with_ties_broken
 from tieout_engine.trace.weights import SIDE, BackwardPass, Demand, Total, Totals, Trait, Weights, summed
+from tieout_engine.units import Unit
 from tieout_engine.verdicts import Check
 
 MAX_PIECE = 2000

@@ -16,13 +16,13 @@ from tieout_engine.sql.blocks import ROWS, Block, Group, Scan, Select, Union, Wi
 from tieout_engine.sql.expressions import RANKINGS, as_sql, branches_of, conjuncts, function_of, shown
 from tieout_engine.sql.operators import ROW
 from tieout_engine.sql.terms.splitter import is_indicator
-from tieout_engine.sql.units import Unit, of_source
 from tieout_engine.tables.contents import Content, open_content
 from tieout_engine.tags import TagKey
 from tieout_engine.text import shortened
 from tieout_engine.trace.answers import key_of, time_of
 from tieout_engine.trace.marks import MarkedEvaluation, mark
 from tieout_engine.traces import Table, Trace
+from tieout_engine.units import Unit, of_source
 from tieout_engine.workspace import Workspace, on_failure
 
 _NO_AMOUNT = "Its amount is empty, or comes from an empty value"

@@ -15,9 +15,10 @@ from tieout_engine.sql.flows import ColumnsByBlock
 from tieout_engine.sql.parser import RESERVED
 from tieout_engine.sql.terms.splitter import terms_of
 from tieout_engine.sql.terms.term import guarded
-from tieout_engine.sql.units import Unit, Units
+from tieout_engine.sql.units import Units
 from tieout_engine.tables.contents import Content
 from tieout_engine.trace.forward import Evaluation, TieOrder
+from tieout_engine.units import Unit
 from tieout_engine.workspace import Workspace
 
 _CASE_BLIND = f"{RESERVED}_case_blind"

@@ -8,8 +8,8 @@ from tieout_engine import money
 from tieout_engine.backends import values
 from tieout_engine.checks.nudge.claims import Claim, InputColumn
 from tieout_engine.sql.blocks import ROWS
-from tieout_engine.sql.units import Unit
 from tieout_engine.trace.weights import SIDE, BackwardPass, Total, Totals, Trait, summed
+from tieout_engine.units import Unit
 from tieout_engine.walk.state import Line, Walk
 
 # By input column: each cell's weights times its values.

@@ -14,12 +14,12 @@ from tieout_engine.checks.keys import key_as_text, key_columns
 from tieout_engine.daily.builds import earlier_state
 from tieout_engine.sql.blocks import ROWS
 from tieout_engine.sql.parser import folded
-from tieout_engine.sql.units import Unit
 from tieout_engine.tables.contents import DERIVED
 from tieout_engine.tags import TagKey
 from tieout_engine.text import quoted
 from tieout_engine.trace.weights import SIDE
 from tieout_engine.traces import Trace
+from tieout_engine.units import Unit
 from tieout_engine.verdicts import Check, HopProof, Status, Unproven, Verdict
 from tieout_engine.walk.state import Line, Walk, with_job_name
 from tieout_engine.workspace import on_failure

@@ -8,13 +8,13 @@ from msgspec import structs
 
 from tieout_engine.checks.keys import key_columns, repeated_keys
 from tieout_engine.sql.blocks import ROWS
-from tieout_engine.sql.units import Unit
 from tieout_engine.tables.contents import has_rows
 from tieout_engine.tables.stacks import SPAN, stacked
 from tieout_engine.text import quoted
 from tieout_engine.trace.answers import ReachedTable
 from tieout_engine.trace.weights import Total, Trait
 from tieout_engine.traces import Ending
+from tieout_engine.units import Unit
 from tieout_engine.verdicts import SourceProof, Status, Unproven
 from tieout_engine.walk.state import PROVEN, Line, Walk
 from tieout_engine.walk.streams import is_read_by_batch

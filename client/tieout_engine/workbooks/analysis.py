@@ -9,9 +9,8 @@ from pathlib import Path
 
 from msgspec import structs
 
-from tieout_engine.sql.operators import ONE_OF_SEVERAL
-from tieout_engine.sql.units import Unit
-from tieout_engine.text import counted, quoted
+from tieout_engine.text import ONE_OF_SEVERAL, counted, quoted
+from tieout_engine.units import Unit
 from tieout_engine.workbooks import faults, nudge
 from tieout_engine.workbooks.addresses import Area
 from tieout_engine.workbooks.book import Book, Value

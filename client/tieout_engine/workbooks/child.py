@@ -48,7 +48,9 @@ def _answer(book: Book, question: str, **given: Any) -> object:
         return logic
     if question == "cells_behind":
         return views.cells_behind(book, layout, given["columns"], given["limit"])
-    from tieout_engine.workbooks import analysis, rerun, runs  # the units bring in sqlglot, which is slow to import
+    from tieout_engine.workbooks import analysis, rerun, runs  # the other questions need no library
+
+    sys.stdin.read()  # the inputs' rows have been written by the time that it ends
 
     run = msgspec.convert(given["run"], runs.Run)
     return analysis.analyse(book, layout, run) if question == "analysis" else rerun.outputs_on(book, layout, run)

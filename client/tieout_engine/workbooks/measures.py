@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
-from tieout_engine.sql import units
-from tieout_engine.sql.units import Measure, Unit
+from tieout_engine import units
+from tieout_engine.units import Measure, Unit
 from tieout_engine.workbooks.addresses import Area
 from tieout_engine.workbooks.book import Block, Value, number_in
 from tieout_engine.workbooks.functions import CHOICES, COUNTS, LABELS, LOOKUPS, ROUNDINGS, TESTS

@@ -5,7 +5,9 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from datetime import datetime
-from operator import attrgetter, itemgetter
+from functools import cached_property
+from itertools import count
+from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
@@ -32,19 +34,27 @@ class Pasted:
         self.book, self.data, self.source = book, data, source
         # For each of the sheet's columns that the input has: its number there.
         self.columns = _columns(data, source.names)
-        self.recorded = _read(source, list(self.columns.values()), DAYS_TO_1904 * book.counts_from_1904)
+        self._recorded = _read(source, list(self.columns.values()), DAYS_TO_1904 * book.counts_from_1904)
         held = [book[data.sheet].values.get(n, [])[data.header + 1 : data.last + 1] for n in self.columns]
-        padded = (each + [None] * (len(data.rows) - len(each)) for each in held)
-        self.rows: dict[int, Row] = dict(zip(data.rows, zip(*padded, strict=True), strict=False))
+        self._held = [each + [None] * (len(data.rows) - len(each)) for each in held]
         # For each of the sheet's rows: the snapshot's. Those in `inexact` are not spelled just as it has them.
         self.origins: dict[int, int] = {}
         self.inexact: list[int] = []
-        self._match()
+        self._is_identical = bool(self.columns) and self._held == self._recorded
+        if self._is_identical:
+            self.origins = dict(zip(data.rows, count()))
+        else:
+            self._match()
+
+    @cached_property
+    def rows(self) -> dict[int, Row]:
+        return dict(zip(self.data.rows, zip(*self._held, strict=True), strict=False))
+
+    @cached_property
+    def recorded(self) -> list[Row]:
+        return list(zip(*self._recorded, strict=True))
 
     def _match(self) -> None:
-        if list(self.rows.values()) == self.recorded:
-            self.origins = dict(zip(self.rows, range(len(self.recorded)), strict=True))
-            return
         self._pair(lambda row: row)
         exact, places = set(self.origins), list(enumerate(self.columns.values()))
         key = [n for n, column in places if column in self.source.key]
@@ -110,6 +120,8 @@ class Pasted:
             for each in self._faults_of_column(n, column):
                 is_key = self.columns[column] in self.source.key and each.fault.kind is Kind.ROW_EDITED
                 yield each._replace(area=each.area._replace(left=1, right=LAST_COLUMN)) if is_key else each
+        if self._is_identical:
+            return
         first = data.column(min(self.columns))
         added = (n for n, row in self.rows.items() if n not in self.origins and any(x is not None for x in row))
         for each in marks(book, first, added, Kind.ROW_EDITED, "starts a row that is not in the input's snapshot."):
@@ -132,7 +144,7 @@ class Pasted:
             for row, (held, recorded) in pairs.items()
             if held != recorded and not self._is_same(held, recorded, kind)
         }
-        types = set(map(type, map(itemgetter(n), self.rows.values()))) - {type(None)}
+        types = set(map(type, self._held[n])) - {type(None)}
         if bool in types and types != {bool}:  # to Python, TRUE is 1; to Excel, it is neither that nor "TRUE"
             both = ((row, self.rows[row][n], self.recorded[origin][n]) for row, origin in self.origins.items())
             edited |= {row for row, held, recorded in both if type(recorded) not in (type(held), str)}
@@ -165,8 +177,8 @@ def _columns(data: DataSheet, names: Sequence[str]) -> dict[int, int]:
     return dict(sorted(found.items()))
 
 
-def _read(source: InputRows, columns: list[int], days_later: int) -> list[Row]:
-    """Returns some of a snapshot's columns, row by row."""
+def _read(source: InputRows, columns: list[int], days_later: int) -> list[list[Any]]:
+    """Returns some of a snapshot's columns."""
     fields = [(f"c{n}", float | str | bool | None) for n in dict.fromkeys(columns)]
     decoder = msgspec.json.Decoder(msgspec.defstruct("Row", fields, gc=False))
     rows = decoder.decode_lines(Path(source.path).read_bytes())
@@ -174,4 +186,4 @@ def _read(source: InputRows, columns: list[int], days_later: int) -> list[Row]:
     for n, column in enumerate(columns):
         if days_later and source.kinds[column] == "date":
             values[n] = [each and each - days_later for each in values[n]]
-    return list(zip(*values, strict=True))
+    return values

@@ -1,6 +1,6 @@
 """Asks the confined process about a workbook. Each function raises BadInput or TooLarge for one that it cannot read."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -24,7 +24,7 @@ def logic_of(
     path: Path, inputs: Sequence[str], parameters: Mapping[str, str], limits: Limits, *, fields: Sequence[str] = ()
 ) -> Logic:
     """Returns a workbook's logic, given the names of its run's inputs, the run's parameters and its output's fields."""
-    run = {"inputs": [[name] for name in inputs], "parameters": dict(parameters)}
+    run: dict[str, Any] = {"inputs": [[name] for name in inputs], "parameters": dict(parameters)}
     return ask("logic", Logic, path, limits, fields=list(fields), **run)
 
 
@@ -38,16 +38,23 @@ def cells_behind(
     limit: int = 500,
 ) -> CellsBehind:
     """Returns the cells that some of the output's columns depend on. Their faults are in the hop's proof."""
-    run = {"inputs": [[name] for name in inputs], "parameters": dict(parameters)}
+    run: dict[str, Any] = {"inputs": [[name] for name in inputs], "parameters": dict(parameters)}
     return ask("cells_behind", CellsBehind, path, limits, columns=list(columns), limit=limit, **run)
 
 
-def ask(question: str, answer: type[T], path: Path, limits: Limits, **arguments: Any) -> T:
-    """Returns what a function of `child` gives for a workbook."""
+def ask(
+    question: str,
+    answer: type[T],
+    path: Path,
+    limits: Limits,
+    export: Callable[[], object] = lambda: None,
+    **arguments: Any,
+) -> T:
+    """Returns what a function of `child` gives for a workbook. `export` writes its inputs while the file is read."""
     check_workbook(path)
     request = msgspec.json.encode({"question": question, "path": str(path.resolve()), **arguments})
     try:
-        outcome, _, reply = run_confined("tieout_engine.workbooks.child", request, limits).partition(b"\n")
+        outcome, _, reply = run_confined("tieout_engine.workbooks.child", request, limits, export).partition(b"\n")
     except LimitReached as limit:
         raise oversized(f"take {limits.seconds:,} seconds and {2 * limits.memory_mb:,} MB of memory") from limit
     if outcome != b"answered":

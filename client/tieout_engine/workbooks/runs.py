@@ -4,7 +4,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from tieout_engine.sql.units import Measure
+from tieout_engine.units import Measure
 from tieout_engine.workbooks.shapes import CellFault
 
 # Stands for a row itself, as `ROWS` does, where a column of an input would.

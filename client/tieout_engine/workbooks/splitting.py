@@ -7,8 +7,8 @@ such as a condition's or a lookup's position, comes from the library.
 from collections.abc import Callable, Iterable, Iterator
 from functools import cache
 
-from tieout_engine.sql.operators import ONE_OF_SEVERAL
-from tieout_engine.sql.units import Unit, is_ratio, is_scale
+from tieout_engine.text import ONE_OF_SEVERAL
+from tieout_engine.units import Unit, is_ratio, is_scale
 from tieout_engine.workbooks.addresses import Area
 from tieout_engine.workbooks.book import Block, Error, Value, as_operand
 from tieout_engine.workbooks.calculation import NOT_AVAILABLE, Calculation

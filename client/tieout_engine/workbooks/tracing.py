@@ -4,7 +4,7 @@ import math
 from collections import Counter
 from dataclasses import dataclass, field
 
-from tieout_engine.sql.units import Unit, is_scale
+from tieout_engine.units import Unit, is_scale
 from tieout_engine.workbooks.addresses import Area
 from tieout_engine.workbooks.book import Block
 from tieout_engine.workbooks.faults import Kind, mark

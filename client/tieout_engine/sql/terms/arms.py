@@ -11,7 +11,7 @@ from sqlglot import exp
 from tieout_engine.sql.expressions import as_sql, branches_of
 from tieout_engine.sql.parser import Declined
 from tieout_engine.sql.terms.term import Guard, Term, TermKind, guarded
-from tieout_engine.sql.units import Measure
+from tieout_engine.units import Measure
 
 MAX_TERMS = 1000
 # Their value is what is followed or declared, so they are alike only if that is the same.

@@ -16,19 +16,9 @@ from tieout_engine.sql.expressions import branches_of, shown
 from tieout_engine.sql.operators import ROW
 from tieout_engine.sql.terms.arms import Choice, check_count
 from tieout_engine.sql.terms.term import Guard, Term, TermKind
-from tieout_engine.sql.units import (
-    KEEP_AMOUNTS,
-    SCALES,
-    SMALL_SCALE,
-    Measure,
-    Unit,
-    Units,
-    is_division,
-    is_ratio,
-    is_scale,
-    number_in,
-)
+from tieout_engine.sql.units import KEEP_AMOUNTS, Units, is_division, number_in
 from tieout_engine.text import quoted
+from tieout_engine.units import SCALES, SMALL_SCALE, Measure, Unit, is_ratio, is_scale
 
 # The most that a literal can scale a ratio by, as it does for percentages and for basis points.
 PERCENT, BASIS_POINTS = 100, 10_000
