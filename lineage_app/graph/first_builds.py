@@ -5,9 +5,9 @@ from collections.abc import Collection, Mapping
 from django.db.models import Exists, OuterRef, Q
 from django.db.models.functions import Coalesce
 
+from lineage_app.core.replay_limits import limits
 from lineage_app.graph.models import RunInput, RunOutput, RunState
 from lineage_app.snapshots import store
-from tieout_engine.backends.base import Limits
 from tieout_engine.tables.contents import has_rows, open_content
 from tieout_engine.traces import Table
 from tieout_engine.verdicts import Unproven
@@ -46,7 +46,7 @@ def _by_first_builds(reads: Collection[RunInput], of_its_dataset: Q) -> set[int]
 
 def _is_empty(table: Table) -> bool:
     try:
-        with workspace(store, Limits()) as space:
+        with workspace(store, limits()) as space:
             return not has_rows(open_content(table, space, rows=range(1)), space)
     except Unproven:
         return False

@@ -5,19 +5,19 @@ from contextlib import suppress
 from typing import NamedTuple, Self
 
 import msgspec
-from django.conf import settings
 from django.db import transaction
 from django.db.models import Exists, OuterRef
 
+from lineage_app.core.replay_limits import limits
 from lineage_app.journal import actions as journal
 from lineage_app.journal.drafts import Draft
 from lineage_app.snapshots import store
 from lineage_app.snapshots.models import Snapshot, WorkbookLogic, WorkbookReading
-from tieout_engine.backends.base import Limits
 from tieout_engine.digests import digest_of
 from tieout_engine.errors import BadInput, Refused
 from tieout_engine.names import Field, Name
 from tieout_engine.sql.fingerprint import PERIOD
+from tieout_engine.tables.workbooks import addresses_in
 from tieout_engine.traces import Workbook
 from tieout_engine.workbooks import questions
 from tieout_engine.workbooks.shapes import ColumnFlow, Logic
@@ -38,7 +38,7 @@ class WorkbookUse(NamedTuple):
     def of(
         cls, snapshot: str, inputs: Iterable[Name], parameters: Mapping[str, str], fields: Iterable[Field] = ()
     ) -> Self:
-        cells = sorted(each.name for each in fields if "!" in each.name)
+        cells = sorted(addresses_in(fields))
         return cls(snapshot, sorted(each.name for each in inputs), parameters, cells)
 
     @property
@@ -53,8 +53,7 @@ def read_logic(use: WorkbookUse) -> str:
         return known.digest
     if not (Snapshot.objects.stored().filter(name=use.snapshot, is_workbook=True) and store.is_intact(use.snapshot)):
         raise BadInput("No such workbook is stored. Upload it as an XLSX file.")
-    limits = Limits(seconds=settings.TIEOUT_REPLAY_SECONDS, memory_mb=settings.TIEOUT_REPLAY_MEMORY_MB)
-    logic = questions.logic_of(store.path_of(use.snapshot), use.inputs, use.parameters, limits, fields=use.cells)
+    logic = questions.logic_of(store.path_of(use.snapshot), use.inputs, use.parameters, limits(), fields=use.cells)
     text = WorkbookLogic(
         digest=logic.digest, logic_json=msgspec.json.encode(Logic(logic.entries, logic.data_sheets)).decode()
     )

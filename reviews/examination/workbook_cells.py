@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from msgspec import structs
 
-from lineage_app.proofs.rows.engine import limits
+from lineage_app.core.replay_limits import limits
 from lineage_app.snapshots import store
 from lineage_app.snapshots.workbooks import WorkbookUse, kept_logic, read_logic
 from reviews.examination.evidence import root_of

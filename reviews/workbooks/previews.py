@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterable
 from dataclasses import replace
 
+from lineage_app.core.replay_limits import limits
 from lineage_app.formats.tables.files import check_size, some_of
-from lineage_app.proofs.rows.engine import limits
 from lineage_app.snapshots import store
 from reviews.workbooks.grids import is_number
 from tieout_engine.errors import BadInput, Refused

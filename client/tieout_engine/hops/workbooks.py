@@ -74,7 +74,8 @@ class WorkbookRun:
         inputs = [_described(*pair, list(each), space) for pair, each in zip(pairs, given, strict=True)]
         more["periods"] = self.workbook.period, self.hop.parameters.get(PERIOD, "")
         more["is_what_if"] = self.table.snapshot.startswith(DERIVED)
-        run = msgspec.to_builtins(Run(inputs, addresses_in(self.table), knows_units=measures is not None, **more))
+        fields = addresses_in(self.table.fields)
+        run = msgspec.to_builtins(Run(inputs, fields, knows_units=measures is not None, **more))
         names, path = (
             [[each.name, *each.other_names] for each in self.sources],
             space.store.path_of(self.workbook.snapshot),

@@ -1,12 +1,13 @@
 """Converts between workbooks and tables: a workbook's outputs to one row, and a snapshot to rows as Excel has them."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from decimal import Decimal
 from pathlib import Path
 
 from tieout_engine.backends import values
 from tieout_engine.digests import digest_of
 from tieout_engine.errors import BadInput, Refused
+from tieout_engine.names import Field
 from tieout_engine.traces import Table
 from tieout_engine.workbooks.questions import ask
 from tieout_engine.workbooks.shapes import Outputs
@@ -19,7 +20,7 @@ _MAX_DECIMALS = 18
 
 def saved_outputs(table: Table, space: Workspace) -> Path:
     """Returns a Parquet copy of the values that a workbook saved in its outputs. Raises BadInput."""
-    fields = addresses_in(table)
+    fields = addresses_in(table.fields)
     converted = space.store.copy_path(table.snapshot, digest_of("workbook", CONVERSION, fields))
     if not converted.exists():
         try:
@@ -30,9 +31,9 @@ def saved_outputs(table: Table, space: Workspace) -> Path:
     return converted
 
 
-def addresses_in(table: Table) -> list[str]:
+def addresses_in(fields: Iterable[Field]) -> list[str]:
     """Returns the fields of a table's schema that name a cell by its address."""
-    return [name for name, _ in table.fields if "!" in name]
+    return [name for name, _ in fields if "!" in name]
 
 
 def as_row(outputs: Mapping[str, float | str | None], space: Workspace) -> Path:

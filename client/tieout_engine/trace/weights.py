@@ -22,6 +22,8 @@ from tieout_engine.workspace import Workspace
 # The two sides of cell N's ratio are followed as the cells N + SIDE and N + 2 × SIDE.
 SIDE = 1_000_000
 MAX_EXACT_SCALE, INEXACT_SCALE = 24, 18
+# True of a group of weights that come to more than any one of them, so that their row counts again.
+ADDS_UP = "abs(sum(weight)) > max(abs(weight)) * (1 + 1e-9)"
 
 Value = tuple[str, str]  # SQL, and its type
 

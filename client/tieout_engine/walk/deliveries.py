@@ -19,12 +19,11 @@ from tieout_engine.tables.stacks import SPAN
 from tieout_engine.tags import TagKey
 from tieout_engine.text import quoted
 from tieout_engine.trace.answers import ReachedTable
-from tieout_engine.trace.weights import SIDE, Weights
+from tieout_engine.trace.weights import ADDS_UP, SIDE, Weights
 from tieout_engine.verdicts import Status, Unproven, Verdict
 from tieout_engine.walk.state import PROVEN, Walk
 from tieout_engine.workspace import Workspace, on_failure
 
-_ADDS_UP = "abs(sum(weight)) > max(abs(weight)) * (1 + 1e-9)"
 _SHARED = (
     "Each run reads {} from its start and gives the line a share of it, which is taken to be an average over time."
 )
@@ -102,9 +101,9 @@ def _taken_twice(walk: Walk, readings: Sequence[_Reading]) -> tuple[set[int], se
     taken = space.table_of_all(query for each in readings for query in _taken(walk, each))
     message, by_two = "cell, name, key", "min((snapshot, reader)) < max((snapshot, reader))"
     in_full = f"FROM {taken} WHERE is_batch OR abs(weight) >= 1 GROUP BY {message}, written"
-    twice = f"SELECT DISTINCT cell {in_full} HAVING {by_two} AND (bool_and(is_batch) OR {_ADDS_UP})"
+    twice = f"SELECT DISTINCT cell {in_full} HAVING {by_two} AND (bool_and(is_batch) OR {ADDS_UP})"
     shared = f"SELECT cell, list(DISTINCT written) AS tables FROM {taken} GROUP BY {message} HAVING {by_two}"
-    shared = space.table(f"{shared} AND {_ADDS_UP}")
+    shared = space.table(f"{shared} AND {ADDS_UP}")
     doubled, sharing = ({n for (n,) in space.rows(each)} for each in (twice, f"SELECT DISTINCT cell FROM {shared}"))
     beside = f"SELECT snapshot FROM {taken} WHERE written IN (SELECT unnest(tables) FROM {shared})"
     return (doubled | sharing, set()) if _divide_it(readings, beside, space) else (doubled, sharing - doubled)

@@ -17,7 +17,7 @@ from tieout_engine.sql.parser import folded
 from tieout_engine.tables.contents import DERIVED
 from tieout_engine.tags import TagKey
 from tieout_engine.text import quoted
-from tieout_engine.trace.weights import SIDE
+from tieout_engine.trace.weights import ADDS_UP, SIDE
 from tieout_engine.traces import Trace
 from tieout_engine.units import Unit
 from tieout_engine.verdicts import Check, HopProof, Status, Unproven, Verdict
@@ -108,7 +108,7 @@ class _Readers:
         repeated = space.table(f"SELECT key FROM {reads} GROUP BY key HAVING count(*) > 1")
         if not (space.count(f"FROM {repeated}") and (queries := list(self._taken(repeated)))):
             return {}
-        is_twice = "min(link) < max(link) AND abs(sum(weight)) > max(abs(weight)) * (1 + 1e-9)"
+        is_twice = f"min(link) < max(link) AND {ADDS_UP}"
         taken = f"(FROM {space.table_of_all(queries)} WHERE {values.is_among(f'cell % {SIDE}', self._numbers)})"
         found = f"SELECT cell, key, max(link) AS link FROM {taken} GROUP BY cell, name, key HAVING {is_twice}"
         twice = values.parquet(space.file(found))

@@ -12,6 +12,7 @@ from lineage_app.formats.tables.files import MAX_CELLS, MAX_COLUMNS, MAX_ROWS, A
 from tieout_engine.errors import TooLarge
 from tieout_engine.formats.csv_snapshots import SEPARATORS
 from tieout_engine.text import counted, quoted
+from tieout_engine.workbooks.addresses import letters
 
 MAX_LINES_IN_A_CELL = 20
 _GUARDED = re.compile(r"'+\s*[=+@\t\r-]")
@@ -83,7 +84,8 @@ def normalised(heading: str) -> str:
 
 
 def letter_of(column: int) -> str:
-    return (letter_of(column // 26 - 1) if column >= 26 else "") + chr(ord("A") + column % 26)
+    """Returns the letters of a column that is counted from 0."""
+    return letters(column + 1)
 
 
 def splits_of(text: str, lines_in_a_cell: int = MAX_LINES_IN_A_CELL) -> Iterator[Sheet]:

@@ -2,16 +2,11 @@
 
 from contextlib import AbstractContextManager
 
-from django.conf import settings
 from django.db import DatabaseError
 
+from lineage_app.core.replay_limits import limits
 from lineage_app.snapshots import store
 from tieout_engine import workspace as engine
-from tieout_engine.backends.base import Limits
-
-
-def limits() -> Limits:
-    return Limits(seconds=settings.TIEOUT_REPLAY_SECONDS, memory_mb=settings.TIEOUT_REPLAY_MEMORY_MB)
 
 
 def workspace() -> AbstractContextManager[engine.Workspace]:
